@@ -1,0 +1,1 @@
+"""Settings, URLs, the command line, accounts, pages and the API."""

@@ -1,0 +1,1 @@
+"""The only writer of evidence: projects, sessions, records, blobs and the site log."""

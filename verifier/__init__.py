@@ -1,0 +1,1 @@
+"""Everything that reads evidence and judges it: jobs, anchors, reports, bundles, imports and reviews."""

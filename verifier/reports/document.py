@@ -1,0 +1,133 @@
+"""What a report says, as plain values. All text is shown as text: nothing here is markup, and nothing needs escaping."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+Tone = Literal["good", "warning", "bad", "neutral"]
+
+TONES: dict[str, Tone] = {
+    "verified": "good",
+    "passed": "good",
+    "match": "good",
+    "unverified": "warning",
+    "unproved": "warning",
+    "refused": "warning",
+    "tampered": "bad",
+    "failed": "bad",
+    "diverged": "bad",
+}
+
+
+class _Node(Struct, tag=str.lower, frozen=True):
+    pass
+
+
+class Mono(_Node):
+    """A hash, id or command, in full and in a fixed-width face."""
+
+    text: str
+
+
+class Strong(_Node):
+    text: str
+
+
+class Quiet(_Node):
+    """Secondary text, small and grey."""
+
+    text: str
+
+
+class Mark(_Node):
+    """A word with the icon and colour of its tone."""
+
+    tone: Tone
+    text: str
+
+    @classmethod
+    def of(cls, status: str) -> "Mark":
+        """For a verdict or a check's status: `Mark.of("failed")`."""
+        return cls(TONES.get(status, "neutral"), status.capitalize())
+
+
+Span = str | Mono | Strong | Quiet | Mark
+Text = Span | Sequence[Span]
+"""A line feed inside text starts a new line."""
+
+
+class Banner(_Node):
+    """The verdict: a word, and a sentence that explains it."""
+
+    tone: Tone
+    word: str
+    sentence: str
+
+
+class Heading(_Node):
+    """A heading inside a section."""
+
+    text: str
+
+
+class Paragraph(_Node):
+    text: Text
+
+
+class Bullets(_Node):
+    items: Sequence[Text]
+    numbered: bool = False
+
+
+class Facts(_Node):
+    """Labelled values, one a line. A value of None leaves its line out."""
+
+    rows: Sequence[tuple[str, Text | None]]
+
+
+class Table(_Node):
+    """`widths` are relative, 0 meaning "as wide as the content". The header repeats on each page. Cap long tables."""
+
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Text]]
+    widths: Sequence[float] = ()
+
+
+class Code(_Node):
+    """Lines to be read or typed exactly, such as a signed head or a command."""
+
+    text: str
+
+
+class Step(Struct, frozen=True):
+    """One link of a chain. A step with no label stands for links that were left out."""
+
+    label: str
+    text: Text
+    aside: Text = ""
+    tone: Tone = "neutral"
+
+
+class Timeline(_Node):
+    steps: Sequence[Step]
+
+
+Block = Banner | Heading | Paragraph | Bullets | Facts | Table | Code | Timeline
+
+
+class Section(Struct, frozen=True):
+    """An empty title gives blocks with no heading."""
+
+    title: str
+    blocks: Sequence[Block]
+    new_page: bool = False
+
+
+class Document(Struct, frozen=True):
+    title: str
+    subtitle: str
+    sections: Sequence[Section]
+    reference: str = ""  # the report's id, at the foot of each page
+    issuer: str = "Counterfoil"
+    demo: bool = False

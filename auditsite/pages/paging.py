@@ -1,0 +1,64 @@
+"""Cursor pagination: any page of a list costs what the first does."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.core import signing
+from django.core.exceptions import BadRequest
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest
+
+
+@dataclass(frozen=True)
+class Page:
+    items: list[Any]
+    previous_url: str | None = None
+    next_url: str | None = None
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.items)
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+
+def paginate(request: HttpRequest, rows: QuerySet, order: Sequence[str], size: int = 25, name: str = "cursor") -> Page:
+    """One page of `rows`. The fields of `order` are never null, and together unique: ("-created_at", "-id")."""
+    signer = signing.Signer(salt=f"paging:{','.join(order)}")
+    forwards, key = True, None
+    if cursor := request.GET.get(name):
+        try:
+            forwards, key = signer.unsign_object(cursor)
+        except signing.BadSignature:
+            raise BadRequest("This link to a page of the list is damaged. Open the list again.") from None
+    walk = list(order) if forwards else [field[1:] if field[0] == "-" else f"-{field}" for field in order]
+    items = list((rows.filter(_beyond(walk, key)) if key else rows).order_by(*walk)[: size + 1])
+    more, items = len(items) > size, items[:size]
+    if not forwards:
+        items.reverse()
+
+    def url(onwards: bool, item: Any) -> str:
+        query = request.GET.copy()
+        query[name] = signer.sign_object([onwards, [str(_value(item, field.lstrip("-"))) for field in order]])
+        return f"{request.path}?{query.urlencode()}"
+
+    has_previous, has_next = (key is not None, more) if forwards else (more, True)
+    return Page(
+        items,
+        url(False, items[0]) if items and has_previous else None,
+        url(True, items[-1]) if items and has_next else None,
+    )
+
+
+def _beyond(order: Sequence[str], key: Sequence[str]) -> Q:
+    field, direction = order[0].lstrip("-"), "lt" if order[0][0] == "-" else "gt"
+    past = Q(**{f"{field}__{direction}": key[0]})
+    if len(order) == 1:
+        return past
+    # The first, redundant bound is what lets the database seek in its index.
+    return Q(**{f"{field}__{direction}e": key[0]}) & (past | _beyond(order[1:], key[1:]))
+
+
+def _value(item: Any, field: str) -> Any:
+    return item[field] if isinstance(item, dict) else getattr(item, field)

@@ -1,0 +1,176 @@
+"""The shared vocabulary of the pages: icons, verdicts, hashes, times, charts, menus and slots."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from django import template
+from django.templatetags.static import static
+from django.utils import timezone
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+
+from auditsite.pages import slots
+from auditsite.templatetags import payloads, text
+from auditsite.templatetags.text import plain, usertext
+from ledger.format import times
+
+register = template.Library()
+for library in (payloads.register, text.register):
+    register.tags.update(library.tags)
+    register.filters.update(library.filters)
+
+
+class Look(NamedTuple):
+    word: str
+    tone: str
+    icon: str
+
+
+LOOKS = {
+    "verified": Look("Verified", "good", "verified"),
+    "tampered": Look("Tampered", "bad", "tampered"),
+    "unverified": Look("Unverified", "warn", "unverified"),
+    "intact": Look("Intact so far", "info", "intact"),
+    "unchecked": Look("Not checked", "neutral", "unchecked"),
+    "passed": Look("Passed", "good", "passed"),
+    "pass": Look("Passed", "good", "passed"),
+    "failed": Look("Failed", "bad", "failed"),
+    "fail": Look("Failed", "bad", "failed"),
+    "unproved": Look("Not proved", "warn", "help"),
+    "match": Look("Match", "good", "passed"),
+    "diverged": Look("Diverged", "bad", "failed"),
+    "refused": Look("Refused", "warn", "warning"),
+    "erased": Look("Erased", "neutral", "erase"),
+    "queued": Look("Waiting", "neutral", "clock"),
+    "running": Look("Running", "info", "refresh"),
+    "done": Look("Done", "neutral", "check"),
+}
+_MESSAGE_LOOKS = {"success": ("good", "passed"), "warning": ("warn", "warning"), "error": ("bad", "warning")}
+_DIGEST = re.compile(r"[0-9A-Za-z+/=:_-]{24,}")
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    return format_html('<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', static("icons.svg"), name)
+
+
+@register.simple_tag
+def look(status: str | None, reason: str | None = None) -> Look:
+    """The word, tone and icon of a verdict or status. One that is unknown is never green."""
+    key = "intact" if (status, reason) == ("unverified", "open") else str(status or "unchecked").lower()
+    return LOOKS.get(key) or Look(plain(status), "warn", "help")
+
+
+@register.simple_tag
+def verdict(status: str | None, reason: str | None = None, at: datetime | str | None = None) -> SafeString:
+    word, tone, name = look(status, reason)
+    badge = format_html('<span class="badge {}">{}{}</span>', tone, icon(name), word)
+    return format_html('<span class="verdict">{} {}</span>', badge, when(at)) if at else badge
+
+
+@register.simple_tag(name="hash")
+def short_hash(value: Any, full: bool = False) -> SafeString:
+    """A digest or id, shortened and copyable. Anything else, such as a count, is shown whole."""
+    if value is None or value == "":
+        return format_html('<span class="muted">{}</span>', "—")
+    digest = value.hex() if isinstance(value, bytes) else str(value)
+    if not full and not _DIGEST.fullmatch(digest):
+        return usertext(digest)
+    digest = plain(digest)
+    short = f"{digest[:8]}…{digest[-6:]}"
+    return format_html(
+        '<span class="hash{}"><code title="{}">{}</code>'
+        '<button type="button" class="copy" data-copy="{}" aria-label="Copy {}">{}</button></span>',
+        *(" full" if full else "", digest, digest if full else short, digest, short, icon("copy")),
+    )
+
+
+@register.simple_tag
+def snippet(code: str) -> SafeString:
+    button = format_html('<button type="button" class="copy" data-copy aria-label="Copy">{}</button>', icon("copy"))
+    return format_html('<div class="snippet"><pre>{}</pre>{}</div>', plain(code), button)
+
+
+@register.filter
+def when(value: datetime | str | None, precision: str = "minutes") -> SafeString:
+    """A time with its zone, to `minutes`, `seconds` or `exact`; or its `date` or `clock` alone.
+
+    A stored time that was damaged is shown as it is.
+    """
+    try:
+        moment = value if isinstance(value, datetime) else times.parse(str(value))
+        local = timezone.localtime(moment)
+    except (ValueError, OverflowError):
+        return usertext(value or "—")
+    day = f"{local.day} {local:%b %Y}"
+    shown = {
+        "date": day,
+        "clock": f"{local:%H:%M:%S %Z}",
+        "minutes": f"{day}, {local:%H:%M %Z}",
+        "seconds": f"{day}, {local:%H:%M:%S %Z}",
+        "exact": f"{day}, {local:%H:%M:%S.%f %Z}",
+    }[precision]
+    machine = moment.isoformat(timespec="milliseconds")
+    return format_html('<time datetime="{}" title="{}">{}</time>', machine, times.to_text(moment), shown)
+
+
+@register.filter
+def number(value: Any) -> str:
+    return f"{value:,}" if isinstance(value, int) else plain(value)
+
+
+@register.filter
+def tone(level: str) -> str:
+    return _MESSAGE_LOOKS.get(level, ("info", "info"))[0]
+
+
+@register.filter
+def tone_icon(level: str) -> str:
+    return _MESSAGE_LOOKS.get(level, ("info", "info"))[1]
+
+
+@register.inclusion_tag("partials/pager.html")
+def pager(page: Any, label: str = "Pages") -> dict[str, Any]:
+    return {"page": page, "label": label}
+
+
+@register.inclusion_tag("partials/chart.html")
+def bar_chart(columns: Sequence[tuple[str, Sequence[int]]], series: Sequence[tuple[str, str]], title: str) -> dict:
+    """Stacked bars. `series` is (name, tone) pairs; each column is its label and one count for each series."""
+    peak = max((sum(counts) for _, counts in columns), default=0)
+    bars = []
+    for position, (heading, counts) in enumerate(columns):
+        top = 100.0
+        for (name, shade), count in zip(series, counts, strict=True):
+            if count:
+                height = 100 * count / peak
+                top -= height
+                geometry = {"x": f"{position * 10 + 1.5}", "y": f"{top:.2f}", "height": f"{height:.2f}"}
+                bars.append({**geometry, "tone": shade, "title": f"{heading}: {count:,} {name.lower()}"})
+    totals = (f"{sum(counts[n] for _, counts in columns):,} {name.lower()}" for n, (name, _) in enumerate(series))
+    return {
+        "bars": bars,
+        "series": series,
+        "peak": number(peak),
+        "width": str(len(columns) * 10),
+        "first": columns[0][0] if columns else "",
+        "last": columns[-1][0] if columns else "",
+        "description": f"{title}: {', '.join(totals)}",
+    }
+
+
+@register.simple_tag(takes_context=True)
+def slot(context: template.Context, name: str, *subject: Any) -> SafeString:
+    return slots.render(name, context["request"], *subject)
+
+
+@register.simple_tag(takes_context=True)
+def menus(context: template.Context) -> dict[str, list[dict[str, Any]]]:
+    return slots.menus(context["request"])
+
+
+@register.simple_tag
+def feature_stylesheets() -> SafeString:
+    return format_html_join("", '<link rel="stylesheet" href="{}">', ((static(path),) for path in slots.stylesheets))

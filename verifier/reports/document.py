@@ -1,4 +1,4 @@
-"""What a report says, as plain values. All text is shown as text: nothing here is markup, and nothing needs escaping."""
+"""What a report says, as plain values. All text is shown as text: nothing is markup, and nothing needs escaping."""
 
 from collections.abc import Sequence
 from typing import Literal

@@ -1,0 +1,43 @@
+"""Error pages that say what happened and what to do next."""
+
+from django.core.exceptions import BadRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.template.loader import render_to_string
+
+
+def error_page(request: HttpRequest, status: int, title: str, message: str) -> HttpResponse:
+    return render(request, "error.html", {"status": status, "title": title, "message": message}, status=status)
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if isinstance(exception, BadRequest):
+        return error_page(request, 400, "That request could not be used", str(exception))
+    # Django's own refusals, such as an unknown host, come before there is a user and may quote settings.
+    return _without_request(400, "That request could not be used", "Check the address and the size of what you sent.")
+
+
+def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
+    message = str(exception) or "Your role does not allow this. An admin of this site can change your role."
+    return error_page(request, 403, "You do not have access to this", message)
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    message = "The address may be mistyped, or it may belong to a project that you cannot see."
+    return error_page(request, 404, "There is no such page", message)
+
+
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    message = "Nothing was changed. Go back, reload the page and try again. This site needs cookies."
+    return error_page(request, 403, "That form had expired", message)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    message = "This is a fault in the site, not a finding about your evidence. Try again, or tell its admin."
+    return _without_request(500, "Something went wrong", message)
+
+
+def _without_request(status: int, title: str, message: str) -> HttpResponse:
+    """Needs neither the user nor the database, either of which may be what failed."""
+    context = {"status": status, "title": title, "message": message}
+    return HttpResponse(render_to_string("error.html", context), status=status)

@@ -1,0 +1,218 @@
+"""One agent's view of a session: record, checkpoint, branch, seal, verify."""
+
+import time
+import traceback
+import uuid
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextvars import ContextVar
+from datetime import datetime
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+from counterfoil_sdk import clock, tools
+from counterfoil_sdk.buffer import Buffer
+from counterfoil_sdk.chain import Chain
+from counterfoil_sdk.errors import CounterfoilError, Unavailable
+from counterfoil_sdk.transport import Transport
+from counterfoil_sdk.values import to_json
+from counterfoil_sdk.writer import Writer, ids_in
+
+if TYPE_CHECKING:
+    from counterfoil_sdk.client import Client
+
+entered: ContextVar[tuple["Session", ...]] = ContextVar("counterfoil_sessions", default=())
+
+
+class Receipt(NamedTuple):
+    """Where a record is stored, and the chain's length and head after its batch. While buffered it has only an id."""
+
+    id: str
+    session: str | None = None
+    sequence: int | None = None
+    count: int | None = None  # type: ignore[assignment]
+    head: str | None = None
+
+    @property
+    def buffered(self) -> bool:
+        return self.sequence is None
+
+
+class Session:
+    """Made by `Client.session`. Safe to share between threads."""
+
+    def __init__(
+        self, client: "Client", transport: Transport, buffer: Buffer | None, opening: dict[str, Any], seal: bool
+    ) -> None:
+        self.client = client
+        self.run: str | None = opening.get("run")
+        self._transport = transport
+        self._buffer = buffer
+        self._writer = Writer(transport, opening)
+        self._seal_on_exit = seal
+
+    @property
+    def id(self) -> str | None:
+        """In a run this is None until the run is joined, and changes if the run goes on after a seal."""
+        return self._writer.chain.session if self._writer.chain else self._writer.opening.get("id")
+
+    def __enter__(self) -> Self:
+        self.open()
+        entered.set((*entered.get(), self))
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        entered.set(tuple(session for session in entered.get() if session is not self))
+        self._finish(error)
+
+    def open(self) -> Self:
+        """Create or join the session now, and not at the first write."""
+        self._attempt(self._writer.open)
+        return self
+
+    def record(
+        self,
+        action_type: str,
+        *,
+        input: Any = None,
+        output: Any = None,
+        reasoning: Any = None,
+        subjects: Iterable[Any] | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        id: uuid.UUID | str | None = None,
+        timestamp: datetime | str | None = None,
+        agent_id: str | None = None,
+    ) -> Receipt:
+        """Store one action durably. Give an `id` of your own to make a repeat harmless."""
+        body = {"input": input, "output": output, "reasoning": reasoning, "subjects": subjects, "metadata": metadata}
+        header = {"action_type": action_type, "id": id, "timestamp": timestamp, "agent_id": agent_id}
+        return self.record_many([header | body])[0]
+
+    def record_many(self, actions: Iterable[Mapping[str, Any]]) -> list[Receipt]:
+        """Store up to 5,000 actions, all or none. Each has the arguments of `record`."""
+        records = [_identified(members(action)) for action in actions]
+        answer = self._write("records", records) if records else None
+        if answer is None:
+            return [Receipt(record["id"]) for record in records]
+        return [
+            Receipt(record["id"], answer["session"], sequence, answer["count"], answer["head"])
+            for sequence, record in enumerate(records, answer["count"] - len(records))
+        ]
+
+    def checkpoint(self, name: str, state: Any, **fields: Any) -> dict[str, Any]:
+        """Store a named snapshot. `fields` are those of the route, such as `code_version` and `metadata`."""
+        body = _identified(members({"name": name, **fields})) | {"state": to_json(state)}
+        return self._write("checkpoints", body) or {"id": body["id"], "name": name, "buffered": True}
+
+    def branch(self, checkpoint: Mapping[str, Any] | uuid.UUID | str, **fields: Any) -> "Session":
+        """A new session that starts from a checkpoint. `fields`: `purpose`, `state`, `agent_id`, `subjects`..."""
+        if isinstance(checkpoint, Mapping):
+            fields = {"state_hash": checkpoint.get("state_hash"), **fields}
+        source = checkpoint["id"] if isinstance(checkpoint, Mapping) else checkpoint
+        body = {"id": str(uuid.uuid4()), **members(fields)}
+        body["metadata"] = {"capture": "python_client", **body.get("metadata", {})}
+        self._catch_up()
+        answer = self._transport.request("POST", f"checkpoints/{source}/branches/", body)
+        branch = Session(self.client, self._transport, self._buffer, {"id": answer["id"]}, seal=True)
+        first = answer.get("checkpoint")
+        count, head = (first["sequence"] + 1, first["record_hash"]) if first else (0, None)
+        branch._writer.chain = Chain(self._transport, answer["id"], count, head, shared=False)
+        return branch
+
+    def seal(self) -> dict[str, Any]:
+        """Close the session: `{session, count, head, root}`. A sole writer confirms the head that it saw."""
+        answer = self._attempt(self._writer.seal, insist=True)
+        if answer is None and self._buffer:
+            self._buffer.keep(self._writer.opening, "seal", None)
+            self._seal_on_exit = self._seal_on_exit and self.run is None
+            return {"buffered": True}
+        return answer
+
+    def verify(self, timeout: float = 60) -> dict[str, Any]:
+        """Have the site verify the session, and wait for its answer. Read `verdict`: tampering is not an exception."""
+        self._catch_up()
+        return self.client.verify(self._writer.open(self._transport.deadline()).session, timeout)
+
+    def tool(
+        self,
+        function: tools.Function | None = None,
+        *,
+        name: str | None = None,
+        action_type: str = "tool_call",
+        omit: Collection[str] = (),
+    ) -> Any:
+        """Decorate a function so that its calls are recorded here. `omit` names parameters to leave out."""
+        return tools.recorded(function, lambda: self, name=name, action_type=action_type, omit=omit)
+
+    def _finish(self, error: BaseException | None) -> None:
+        if isinstance(error, GeneratorExit) or (isinstance(error, SystemExit) and not error.code):
+            error = None
+        try:
+            if error is not None:
+                output = {**to_json(error), "traceback": "".join(traceback.format_exception(error))}
+                self.record("escalation", output=output, metadata={"capture": "python_client", "event": "exception"})
+            if self._seal_on_exit:
+                self.seal()
+        except CounterfoilError as failure:
+            if error is None:
+                raise
+            error.add_note(f"Counterfoil could not finish the session: {failure}")
+
+    def _write(self, route: str, body: Any) -> dict[str, Any] | None:
+        answer = self._attempt(lambda deadline: self._writer.write(route, body, deadline))
+        if answer is None and self._buffer:
+            self._writer.allow_for(ids_in(body))
+            self._buffer.keep(self._writer.opening, route, body)
+        return answer
+
+    def _attempt(self, send: Callable[[float], Any], insist: bool = False) -> Any:
+        """The site's answer, or None if there is a buffer and the site is down."""
+        if self._buffer is None:
+            return send(self._transport.deadline())
+        try:
+            return send(time.monotonic()) if self._buffer.clear_way(insist) else None
+        except Unavailable as error:
+            self._buffer.note_outage(error)
+            return None
+
+    def _catch_up(self) -> None:
+        if self._buffer:
+            self._buffer.deliver(self._transport.retry_for)
+
+
+def tool(
+    function: tools.Function | None = None,
+    *,
+    name: str | None = None,
+    action_type: str = "tool_call",
+    omit: Collection[str] = (),
+) -> Any:
+    """`Session.tool` for functions defined ahead of time: a call goes to the session whose `with` block it is in."""
+    return tools.recorded(function, _current, name=name, action_type=action_type, omit=omit)
+
+
+def members(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Arguments as a request's members: absent where None, and copied, so that later changes do not reach them."""
+    given = {key: value for key, value in fields.items() if value is not None}
+    if isinstance(given.get("timestamp"), datetime):
+        given["timestamp"] = clock.timestamp(given["timestamp"])
+    if isinstance(given.get("external_id"), int):
+        given["external_id"] = str(given["external_id"])
+    if "subjects" in given:
+        subjects = given["subjects"]
+        several = isinstance(subjects, Iterable) and not isinstance(subjects, str | Mapping)
+        given["subjects"] = list(subjects) if several else [subjects]
+    return {key: to_json(value) for key, value in given.items()}
+
+
+def _identified(record: dict[str, Any]) -> dict[str, Any]:
+    """The id is fixed before the first try. A caller's own id gets no time of ours, or its repeat would differ."""
+    return record if "id" in record else {"id": str(uuid.uuid4()), "timestamp": clock.now(), **record}
+
+
+def _current() -> Session:
+    if not entered.get():
+        raise CounterfoilError(
+            "This tool was called outside `with client.session(...)`, so it could not be recorded and did not run. "
+            "In another thread, decorate it with `session.tool`."
+        )
+    return entered.get()[-1]

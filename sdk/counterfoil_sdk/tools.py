@@ -1,0 +1,138 @@
+"""Wraps a function so that each call is stored before it runs, and its outcome before the caller sees it."""
+
+import asyncio
+import functools
+import inspect
+from collections.abc import AsyncIterator, Callable, Collection, Iterator
+from contextlib import aclosing, asynccontextmanager, contextmanager
+from typing import TYPE_CHECKING, Any
+
+from counterfoil_sdk.calls import Call
+from counterfoil_sdk.errors import CounterfoilError
+from counterfoil_sdk.values import to_json
+
+if TYPE_CHECKING:
+    from counterfoil_sdk.session import Session
+
+Function = Callable[..., Any]
+
+
+class _Invocation:
+    def __init__(self, session: "Session", call: Call, arguments: dict[str, Any]) -> None:
+        self.output: Any = None
+        self._session = session
+        self._call = call
+        self._request = call.request(to_json(arguments))
+
+    def begin(self) -> None:
+        self._session.record(**self._request)
+        self._call.start()
+
+    def end(self, error: BaseException | None = None) -> None:
+        if error is None or isinstance(error, GeneratorExit):  # The caller may stop reading a generator early.
+            self._session.record(**self._call.result("ok", self.output))
+            return
+        if isinstance(error, asyncio.CancelledError):
+            record = self._call.cancelled(None)
+        else:
+            record = self._call.result("error", {**to_json(error), **({"yielded": self.output} if self.output else {})})
+        try:
+            self._session.record(**record)
+        except CounterfoilError as failure:
+            error.add_note(f"Counterfoil could not record this exception: {failure}")
+
+    @contextmanager
+    def running(self) -> Iterator["_Invocation"]:
+        self.begin()
+        try:
+            yield self
+        except BaseException as error:
+            self.end(error)
+            raise
+        self.end()
+
+    @asynccontextmanager
+    async def running_async(self) -> AsyncIterator["_Invocation"]:
+        await asyncio.to_thread(self.begin)
+        try:
+            yield self
+        except BaseException as error:
+            await asyncio.to_thread(self.end, error)
+            raise
+        await asyncio.to_thread(self.end)
+
+
+def recorded(
+    function: Function | None,
+    session: Callable[[], "Session"],
+    *,
+    name: str | None = None,
+    action_type: str = "tool_call",
+    omit: Collection[str] = (),
+) -> Any:
+    if function is None:
+        return functools.partial(recorded, session=session, name=name, action_type=action_type, omit=omit)
+    signature = inspect.signature(function)
+    label = name or getattr(function, "__name__", type(function).__name__)
+    omitted = {omit} if isinstance(omit, str) else set(omit)
+    rest = next((p.name for p in signature.parameters.values() if p.kind is p.VAR_KEYWORD), None)
+    if not rest and (unknown := omitted - set(signature.parameters)):
+        raise TypeError(f"{label} has no parameter {', '.join(sorted(unknown))} to omit.")
+
+    def invocation(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Invocation:
+        bound = signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        arguments = dict(bound.arguments)
+        if (first := next(iter(arguments), None)) in ("self", "cls"):
+            del arguments[first]
+        if rest and not arguments.keys() & arguments[rest].keys():
+            arguments |= arguments.pop(rest)
+        elif rest:
+            arguments[rest] = _without(omitted, arguments[rest])
+        return _Invocation(session(), Call(label, "python_client", action_type), _without(omitted, arguments))
+
+    return functools.wraps(function)(_wrapper(function, invocation))
+
+
+def _without(omitted: set[str], arguments: dict[str, Any]) -> dict[str, Any]:
+    return {key: {"$opaque": "omitted"} if key in omitted else value for key, value in arguments.items()}
+
+
+def _wrapper(function: Function, invocation: Callable[[tuple[Any, ...], dict[str, Any]], _Invocation]) -> Function:
+    """A function of the same kind, because frameworks look at the kind to decide how to call a tool."""
+
+    def plain(*args: Any, **kwargs: Any) -> Any:
+        with invocation(args, kwargs).running() as call:
+            call.output = function(*args, **kwargs)
+        return call.output
+
+    async def coroutine(*args: Any, **kwargs: Any) -> Any:
+        async with invocation(args, kwargs).running_async() as call:
+            call.output = await function(*args, **kwargs)
+        return call.output
+
+    def generator(*args: Any, **kwargs: Any) -> Any:
+        with invocation(args, kwargs).running() as call:
+            call.output, items, sent = [], function(*args, **kwargs), None
+            try:
+                while True:
+                    item = items.send(sent)
+                    call.output.append(to_json(item))
+                    sent = yield item
+            except StopIteration as stop:
+                return stop.value
+            finally:
+                items.close()
+
+    async def async_generator(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+        async with invocation(args, kwargs).running_async() as call, aclosing(function(*args, **kwargs)) as items:
+            call.output = []
+            async for item in items:
+                call.output.append(to_json(item))
+                yield item
+
+    if inspect.isasyncgenfunction(function):
+        return async_generator
+    if inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__):
+        return coroutine
+    return generator if inspect.isgeneratorfunction(function) else plain

@@ -1,0 +1,1 @@
+"""Removing secrets from JSON values before they are hashed or stored."""

@@ -1,0 +1,1 @@
+"""Anchors: parties outside the site that hold its log heads, so that a rewrite shows even with the signing key."""

@@ -1,0 +1,1 @@
+"""The kinds of anchor, behind the interface in `base`. Nothing here needs Django."""

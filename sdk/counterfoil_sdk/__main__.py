@@ -1,0 +1,3 @@
+from counterfoil_sdk.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,3 @@
+from counterfoil_sdk.gateway.cli import main
+
+raise SystemExit(main())

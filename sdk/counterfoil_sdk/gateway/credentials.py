@@ -1,0 +1,56 @@
+"""The gateway records no header and no variable. But a server can echo one, so their values are struck from records."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+from urllib.parse import unquote
+
+SHORTEST = 6
+"""Striking out a shorter value would mostly hit innocent text."""
+
+_SECRET_WORD = re.compile(
+    r"(token|secret|password|passwd|passphrase|apikey|(^|_)(key|auth|authorization|credentials?|cookie|pat|pass))(_|$)"
+    r"|._pwd$"
+)
+_ABOUT_A_SECRET = re.compile(r"_(file|path|dir|sock|url|uri|endpoint|name|type|mode|method|enabled)$|^idempotency_")
+_PASSWORD_IN_URL = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
+
+
+class Credentials:
+    def __init__(self, named_values: Iterable[tuple[str, str]] = (), known: "Credentials | None" = None) -> None:
+        self._names: dict[str, str] = dict(known._names) if known else {}
+        for name, value in named_values:
+            for secret in _secrets(name, value):
+                if len(secret) >= SHORTEST:
+                    # Tools often answer with JSON inside a string, where the value is escaped once more.
+                    forms = (secret, json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1])
+                    self._names |= dict.fromkeys(forms, name)
+        self._longest_first = sorted(self._names, key=len, reverse=True)
+
+    def strike(self, value: Any) -> Any:
+        if isinstance(value, str):
+            for secret in self._longest_first:
+                if secret in value:
+                    value = value.replace(secret, f"[credential: {self._names[secret]}]")
+            return value
+        if isinstance(value, list):
+            return [self.strike(item) for item in value]
+        if isinstance(value, dict):
+            struck = {self.strike(key): self.strike(item) for key, item in value.items()}
+            return struck if len(struck) == len(value) else {"$map": self.strike([list(p) for p in value.items()])}
+        return value
+
+
+def _secrets(name: str, value: str) -> list[str]:
+    found = [form for password in _PASSWORD_IN_URL.findall(value) for form in (password, unquote(password))]
+    name = name.lower().replace("-", "_")
+    # Mcp-Name and Mcp-Param-* repeat parts of the call itself, which must be recorded.
+    if not _SECRET_WORD.search(name) or _ABOUT_A_SECRET.search(name) or name.startswith("mcp_param_"):
+        return found
+    if name.endswith("cookie"):
+        cookies = [cookie.partition("=")[2].strip() for cookie in value.split(";")]
+        return [*found, value, *(cookie for cookie in cookies if len(cookie) >= 2 * SHORTEST)]
+    if name.endswith("authorization"):
+        found.append(value.partition(" ")[2].strip())
+    return [*found, value.strip()]

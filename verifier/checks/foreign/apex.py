@@ -1,0 +1,69 @@
+"""How AgentLedger for Salesforce hashes a record, and the search for the time and text that a hash covers."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from hashlib import sha256
+from time import gmtime, strftime
+from typing import NamedTuple
+
+from verifier.checks.foreign import javascript, resaving
+
+_SUFFIX_LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ012345"
+
+
+class Row(NamedTuple):
+    session: str
+    sequence: int
+    instants: list[int]
+    """Unix time. Two, where the order of day and month is unknown."""
+    has_seconds: bool
+    has_zone: bool
+    texts: list[str]
+    """Agent, action type, input, output and reasoning."""
+    previous: str
+    hash: str
+    extra: dict[str, str]
+
+
+class Match(NamedTuple):
+    """What a row's hash turned out to cover."""
+
+    instant: int
+    east: int
+    texts: list[str]
+    late: bool
+    restored: str | None
+
+
+def long_id(short: str) -> str:
+    """The 18-character form of a 15-character id: one letter for the capitals in each group of five."""
+    if not re.fullmatch("[0-9A-Za-z]{15}", short):
+        return short
+    groups = (short[start : start + 5] for start in (0, 5, 10))
+    return short + "".join(_SUFFIX_LETTERS[sum(c.isupper() << j for j, c in enumerate(group))] for group in groups)
+
+
+def hasher(row: Row, texts: list[str]) -> Callable[[int], str]:
+    """The row's hash as a function of the writer's clock, read as if it were UTC."""
+    before = javascript.stringify([row.session, str(row.sequence)])[:-1].encode() + b',"'
+    after = b'",' + javascript.stringify([*texts, row.previous])[1:].encode()
+    return lambda clock: sha256(before + strftime("%Y-%m-%d %H:%M:%S", gmtime(clock)).encode() + after).hexdigest()
+
+
+def find(row: Row, offsets: Callable[[int], Iterable[int]], seconds_lost: bool) -> Match | None:
+    """Try the row as it stands, then with each kind of re-saving undone, under each offset from UTC."""
+    for cause, texts in _spellings(row):
+        digest = hasher(row, texts)
+        for instant in row.instants:
+            for east in offsets(instant):
+                # The writer reads its clock twice, so the hash may hold the second after the stored one.
+                for drift in range(61 if seconds_lost else 2):
+                    if digest(instant + east + drift) == row.hash:
+                        late = drift == 1 and not seconds_lost
+                        return Match(instant if late else instant + drift, east, texts, late, cause)
+    return None
+
+
+def _spellings(row: Row) -> Iterator[tuple[str | None, list[str]]]:
+    yield None, row.texts
+    yield from resaving.restorations(row.texts)

@@ -160,6 +160,8 @@ class Buckets:
 def seaweedfs(folder):
     identity = {"name": "test", "credentials": [{"accessKey": S3_ACCESS, "secretKey": S3_SECRET}], "actions": ["Admin"]}
     (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    # By default a bucket gets seven volumes, and a young master waits fifteen seconds before making the second.
+    (folder / "master.toml").write_text("[master.volume_growth]\ncopy_1 = 1\n")
     names = [f"{part}.port{grpc}" for part in ("s3", "master", "volume", "filer") for grpc in ("", ".grpc")]
     ports = free_ports(len(names))
     command = [need("weed"), "server", "-s3", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3.config=s3.json"]

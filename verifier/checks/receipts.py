@@ -15,7 +15,6 @@ import msgspec
 from ledger.format import times
 from ledger.format.notes import Head
 
-FORMAT = "counterfoil.receipt.v1"
 KINDS = ("timestamp", "s3", "evm", "folder")
 CALLDATA_TAG = b"CFL1"
 
@@ -112,7 +111,8 @@ def check_receipt(receipt: Receipt) -> None:
         if (times.to_text(stamp.at), stamp.by) != (receipt.at, receipt.by):
             raise BadReceipt("The receipt's time or authority is not the one in the signed timestamp.")
     elif receipt.kind == "evm":
-        if receipt.evidence.get("calldata") != "0x" + calldata(receipt.log_id, receipt.size, receipt.digest).hex():
+        expected = calldata(receipt.log_id, receipt.size, receipt.digest)
+        if receipt.evidence.get("calldata") != "0x" + expected.hex():
             raise BadReceipt("The transaction's data is not the digest of the receipt's log head.")
 
 

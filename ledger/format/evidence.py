@@ -1,11 +1,13 @@
 """What is hashed: session headers, record headers, log entries and their salted bodies."""
 
+from collections.abc import Iterable
 from hashlib import sha256
 from typing import Any, NamedTuple
 
 import msgspec
 
 from ledger.format import canonical, merkle
+from ledger.format.notes import Head, Proof
 
 SALT_BYTES = 16
 SESSION_TAG = "counterfoil.session.v1"
@@ -131,3 +133,11 @@ def parse_object(text: str) -> dict[str, Any]:
 def parse_body(body: bytes) -> Any:
     """A body's members may each nest to the full depth."""
     return canonical.loads(body, canonical.MAX_DEPTH + 1)
+
+
+def proved_entry(proof_file: str, trusted: Iterable[bytes]) -> tuple[EntryRow, Head]:
+    """Check a proof file that carries its entry in the `extra` line. Raises ValueError unless it all holds."""
+    proof = Proof.parse(proof_file)
+    head = Head.check(proof.note, trusted)
+    merkle.check_inclusion(merkle.leaf_hash(proof.extra or b""), proof.index, head.size, proof.path, head.root)
+    return parse_entry(proof.extra or b"", head.log, proof.index), head

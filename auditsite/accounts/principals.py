@@ -1,0 +1,87 @@
+"""Who is asking, and which evidence they may see. People and tokens look the same from here on."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from django.db.models import Model, QuerySet
+
+from auditsite.models import User
+from ledger import projects
+from ledger.errors import Forbidden, NotFound
+from ledger.models import LogEntry, Project, Session
+from verifier.models import Job
+
+Row = TypeVar("Row", bound=Model)
+
+
+@dataclass
+class Principal:
+    id: str
+    name: str
+    role: str
+    project_ids: frozenset[str] | None
+    """None means every project."""
+    opened_from: str | None = None
+    opened_before: str | None = None
+    """With `opened_from`, the dates of the sessions that a visitor may see."""
+    touched: set[str] = field(default_factory=set)
+    """The sessions looked up by id during this request."""
+
+    @classmethod
+    def of_user(cls, user: User) -> "Principal":
+        chosen = None if user.all_projects else frozenset(user.projects.values_list("id", flat=True))
+        return cls(user.id, user.username, user.role, chosen)
+
+    def require(self, roles: Collection[str]) -> None:
+        if self.role not in roles:
+            raise Forbidden("forbidden", f"This needs the role {' or '.join(sorted(roles))}; yours is {self.role}.")
+
+    def restrict(self, rows: QuerySet[Row], project: str = "project", opened: str | None = None) -> QuerySet[Row]:
+        """Keep what this principal may see. The arguments name the columns of the project and the session's opening."""
+        conditions: dict[str, Any] = {}
+        if self.project_ids is not None:
+            conditions[f"{project}__in"] = self.project_ids
+        if self.opened_from or self.opened_before:
+            if opened is None:
+                return rows.none()
+            conditions |= {f"{opened}__gte": self.opened_from or "", f"{opened}__lt": self.opened_before or "9999"}
+        return rows.filter(**conditions)
+
+    def projects(self) -> QuerySet[Project]:
+        return Project.objects.all() if self.project_ids is None else Project.objects.filter(id__in=self.project_ids)
+
+    def own_project_id(self) -> str:
+        """Where a token writes. People choose among `projects()` instead."""
+        return min(self.project_ids) if self.project_ids else projects.default().id
+
+    def sessions(self) -> QuerySet[Session]:
+        return self.restrict(Session.objects.all(), "project_id", "created_at")
+
+    def session(self, session_id: str) -> Session:
+        """Raises NotFound also for one that exists out of sight."""
+        session = self.sessions().filter(id=session_id).first()
+        if session is None:
+            raise NotFound("not_found", "There is no such session.")
+        self.touched.add(session_id)
+        return session
+
+    def project_of(self, session_id: str) -> str:
+        """Like `session`, but also finds one that has vanished from the database while the site log remembers it."""
+        project = self.sessions().filter(id=session_id).values_list("project_id", flat=True).first()
+        if project is None:
+            opened = LogEntry.objects.filter(session=session_id, kind__in=["open", "adopt"])
+            project = self.restrict(opened, "project", "at").values_list("project", flat=True).first()
+        if project is None:
+            raise NotFound("not_found", "There is no such session.")
+        self.touched.add(session_id)
+        return str(project)
+
+    def job(self, job_id: str, *kinds: str) -> Job:
+        """A job of one of these kinds that is about a visible session or project, or that this principal asked for."""
+        job = Job.objects.filter(id=job_id, kind__in=kinds).first()
+        if job is not None and job.session is not None:
+            self.project_of(job.session)
+        elif job is None or not (job.requested_by == self.id or self.restrict(Job.objects.filter(id=job_id)).exists()):
+            raise NotFound("not_found", "There is no such job.")
+        return job

@@ -1,0 +1,151 @@
+"""Sessions and runs."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.urls import path
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from auditsite.accounts.roles import READ, WRITE
+from auditsite.api import shapes
+from auditsite.api.base import ApiView
+from auditsite.api.shapes import describe
+from ledger import inputs, runs, sealing, sessions
+from ledger.errors import Invalid
+from ledger.models import Session
+from verifier.models import Standing
+from verifier.tasks import verify
+
+
+def stored_text(body: bytes | None) -> str | None:
+    """A sound body is always UTF-8. A damaged one is sent in a form that cannot pass for the original."""
+    return None if body is None else body.decode(errors="surrogateescape")
+
+
+def session_json(session: Session) -> dict[str, Any]:
+    return sessions_json([session])[0]
+
+
+def sessions_json(found: list[Session]) -> list[dict[str, Any]]:
+    standings = Standing.objects.filter(session_id__in=[session.id for session in found]).select_related("verification")
+    by_session = {standing.session_id: standing for standing in standings}
+    return [_session_json(session, by_session.get(session.id)) for session in found]
+
+
+def _session_json(session: Session, standing: Standing | None) -> dict[str, Any]:
+    try:
+        origin = session.origin and inputs.document(session.origin.encode(errors="replace"))
+    except Invalid:
+        origin = session.origin
+    return {
+        **session.row()._asdict(),
+        "origin": origin,
+        "salt": None if session.salt is None else session.salt.hex(),
+        "body": stored_text(session.body),
+        "status": "open" if session.sealed_at is None else "sealed",
+        "sealed_at": session.sealed_at,
+        "count": session.count,
+        "head": session.head,
+        "root": session.root,
+        "verdict": standing.result["verdict"] if standing else None,
+        "reason": standing.result["reason"] if standing else None,
+        "verified_at": standing.verification.at if standing else None,
+    }
+
+
+class Sessions(ApiView):
+    roles = {"GET": READ, "POST": WRITE}
+
+    @describe(
+        "list_sessions",
+        "List sessions, newest first",
+        query={
+            "q": "Words to search for.",
+            "external_id": "The exact id in another system.",
+            "agent_id": "The exact agent.",
+            "run": "The sessions of this run.",
+            "verdict": "The latest verdict: verified, unverified or tampered.",
+            **shapes.PAGING,
+        },
+        answers={200: shapes.page_of(shapes.SESSION)},
+    )
+    def get(self, request: Request) -> Response:
+        return self.listing(self._filtered(), ("-created_at", "-id"), sessions_json, lambda row: len(row.body or b""))
+
+    def _filtered(self) -> QuerySet[Session]:
+        found = self.principal.sessions()
+        if external_id := self.request.query_params.get("external_id"):
+            found = found.filter(external_key=sessions.external_key(external_id))
+        if agent_id := self.query("agent_id"):
+            found = found.filter(agent_id=agent_id)
+        if verdict := self.query("verdict"):
+            found = found.filter(standing__verdict=verdict)
+        if run := self.query("run"):
+            found = found.filter(id__in=runs.session_ids(self.principal.own_project_id(), run))
+        return found
+
+    @describe(
+        "open_session",
+        "Open a session",
+        body=shapes.obj("agent_id", agent_id=shapes.NAME, id=shapes.ID, **shapes.SESSION_MEMBERS),
+        answers={201: shapes.SESSION, 200: shapes.SESSION},
+    )
+    def post(self, request: Request) -> Response:
+        session, created = sessions.open_session(self.principal.own_project_id(), self.principal.id, self.document())
+        return Response(session_json(session), status=201 if created else 200)
+
+
+class OneSession(ApiView):
+    roles = {"GET": READ}
+
+    @describe("get_session", "Read a session's header and body", answers={200: shapes.SESSION})
+    def get(self, request: Request, id: str) -> Response:
+        return Response(session_json(self.principal.session(id)))
+
+
+class Runs(ApiView):
+    roles = {"POST": WRITE}
+
+    @describe(
+        "join_run",
+        "Find a run's open session, opening one if there is none",
+        body=shapes.obj("run", "agent_id", run=shapes.NAME, agent_id=shapes.NAME, **shapes.SESSION_MEMBERS),
+        answers={201: shapes.SESSION, 200: shapes.SESSION},
+    )
+    def post(self, request: Request) -> Response:
+        sent = self.fields("run", *(sessions.FIELDS - {"id"}))
+        session, created = runs.join(self.principal.own_project_id(), self.principal.id, sent.pop("run", None), sent)
+        return Response({**session_json(session), "created": created}, status=201 if created else 200)
+
+
+class Seal(ApiView):
+    roles = {"POST": WRITE}
+
+    @describe(
+        "seal_session",
+        "Seal a session, and queue its verification",
+        body=shapes.obj(count=shapes.COUNT, head=shapes.nullable(shapes.DIGEST)),
+        answers={200: shapes.obj(count=shapes.COUNT, head=shapes.nullable(shapes.DIGEST), root=shapes.DIGEST)},
+    )
+    def post(self, request: Request, id: str) -> Response:
+        session = self.principal.session(id)
+        seal = sealing.seal(session.id, self.principal.id, _last_seen(self.fields("count", "head")))
+        verify.request(session.id, session.project_id, self.principal, trigger="seal")
+        return Response({"count": seal.count, "head": seal.head, "root": seal.root})
+
+
+def _last_seen(sent: dict[str, Any]) -> sealing.LastSeen | None:
+    count, head = sent.get("count"), sent.get("head")
+    if count is None and head is None:
+        return None
+    inputs.typed(count, int, "count")
+    return sealing.LastSeen(count, None if count == 0 and head is None else inputs.digest(head, "head"))
+
+
+urlpatterns = [
+    path("sessions/", Sessions.as_view(), name="sessions"),
+    path("sessions/<id:id>/", OneSession.as_view(), name="session"),
+    path("sessions/<id:id>/seal/", Seal.as_view(), name="seal"),
+    path("runs/", Runs.as_view(), name="runs"),
+]

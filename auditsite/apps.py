@@ -1,0 +1,8 @@
+from django.apps import AppConfig
+
+
+class AuditsiteConfig(AppConfig):
+    name = "auditsite"
+
+    def ready(self) -> None:
+        import auditsite.celery  # noqa: F401 - jobs are sent through this app's broker

@@ -1,0 +1,51 @@
+"""The `counterfoil` command: Django's management commands, with dashes in their names."""
+
+import os
+import sys
+from importlib import metadata
+from pathlib import Path
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "auditsite.settings")
+    if "--demo" in arguments:  # settings depend on it, so it cannot wait for the command's own parser
+        arguments.remove("--demo")
+        os.environ["COUNTERFOIL_DEMO"] = "true"
+    if arguments == ["--version"]:
+        print(version())
+        return
+
+    from django.core.exceptions import ImproperlyConfigured
+    from django.core.management import execute_from_command_line
+
+    if arguments[:1] in ([], ["--help"], ["-h"]):
+        print(_usage())
+        return
+    for index in range(2 if arguments[0] == "help" else 1):
+        if index < len(arguments) and not arguments[index].startswith("-"):
+            arguments[index] = arguments[index].replace("-", "_")
+    try:
+        execute_from_command_line(["counterfoil", *arguments])
+    except ImproperlyConfigured as error:
+        print(f"counterfoil: {error}", file=sys.stderr)
+        sys.exit(2)
+
+
+def version() -> str:
+    try:
+        return metadata.version("counterfoil")
+    except metadata.PackageNotFoundError:
+        return "unknown"
+
+
+def _usage() -> str:
+    import django
+    from django.core.management import find_commands, load_command_class
+
+    django.setup()
+    lines = ["usage: counterfoil COMMAND [--demo] [--help]", ""]
+    for name in sorted(find_commands(str(Path(__file__).parent / "management"))):
+        summary = load_command_class("auditsite", name).help.split(". ")[0].rstrip(".")
+        lines.append(f"  {name.replace('_', '-'):<20}{summary}")
+    return "\n".join([*lines, "", "`counterfoil help` lists Django's own commands too."])

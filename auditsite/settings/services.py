@@ -1,0 +1,82 @@
+"""Where things live: the home folder, database, broker and store."""
+
+import os
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import environ
+from django.core.exceptions import ImproperlyConfigured
+
+env = environ.Env()
+
+DEMO_MARKER = "demo-home"
+COUNTERFOIL_HOME = Path(env.str("COUNTERFOIL_HOME", "") or "~/.counterfoil").expanduser().absolute()
+_demo_asked = env.bool("COUNTERFOIL_DEMO", False)
+if _demo_asked and not (COUNTERFOIL_HOME / DEMO_MARKER).exists():
+    COUNTERFOIL_HOME /= "demo"
+DEMO = _demo_asked or (COUNTERFOIL_HOME / DEMO_MARKER).exists()
+
+
+def outside(name: str) -> str:
+    """A setting that points beyond the home folder. The demo ignores these, so that it can never touch real data."""
+    return "" if DEMO else os.environ.get(name, "")
+
+
+COUNTERFOIL_KEYS = Path(outside("COUNTERFOIL_KEYS") or COUNTERFOIL_HOME / "keys").expanduser().absolute()
+COUNTERFOIL_TRUSTED_KEYS = outside("COUNTERFOIL_TRUSTED_KEYS").replace(",", " ").split()
+COUNTERFOIL_LEASE_SECONDS = env.float("COUNTERFOIL_LEASE_SECONDS", 30)
+
+
+def _database(url: str) -> dict[str, Any]:
+    database = env.db_url_config(url) if url else {"ENGINE": "django.db.backends.sqlite3", "NAME": ""}
+    if database.get("ENGINE") == "django.db.backends.sqlite3":
+        database["NAME"] = database["NAME"] or str(COUNTERFOIL_HOME / "counterfoil.sqlite3")
+        database["OPTIONS"] = {
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 30,
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",
+        }
+    elif database.get("ENGINE") == "django.db.backends.postgresql":
+        database["OPTIONS"] = {"connect_timeout": 5, **database.get("OPTIONS", {})}
+    else:
+        raise ImproperlyConfigured("DATABASE_URL must start with postgres://. Leave it unset for SQLite.")
+    return {**database, "CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}
+
+
+def store_backend(location: str) -> dict[str, Any]:
+    if not location.startswith("s3://"):
+        folder = str(Path(location).expanduser().absolute())
+        return {"BACKEND": "ledger.storage.folder.Folder", "OPTIONS": {"location": folder}}
+    address = urlsplit(location)
+    options = {"bucket_name": address.netloc, "location": address.path.strip("/")}
+    return {"BACKEND": "ledger.storage.s3.Bucket", "OPTIONS": options}
+
+
+DATABASES = {"default": _database(outside("DATABASE_URL"))}
+STORAGES = {
+    "evidence": store_backend(outside("COUNTERFOIL_STORE") or str(COUNTERFOIL_HOME / "store")),
+    "default": {"BACKEND": "django.core.files.storage.InMemoryStorage"},
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+}
+
+# Rate limits need a cache that every process shares.
+CACHES = {"default": {"BACKEND": "django.core.cache.backends.db.DatabaseCache", "LOCATION": "auditsite_cache"}}
+
+REDIS_URL = outside("REDIS_URL")
+CELERY_BROKER_URL = REDIS_URL or "filesystem://"
+CELERY_BROKER_TRANSPORT = None if REDIS_URL else "auditsite.broker:Transport"
+CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = (
+    {"socket_connect_timeout": 2, "max_retries": 0}
+    if REDIS_URL
+    else {"control_folder": str(COUNTERFOIL_HOME / "queue"), "polling_interval": 0.05}
+)
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_TASK_ALWAYS_EAGER = False
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_TASK_ACKS_LATE = True
+CELERY_TASK_DEFAULT_QUEUE = "people"
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False

@@ -1,0 +1,59 @@
+"""From the actions that a client sends to drafts that are ready to be chained."""
+
+from typing import Any, NamedTuple
+
+from ledger import inputs
+from ledger.errors import Invalid, Refusal, TooLarge
+from ledger.format import canonical
+from ledger.format.evidence import ACTION_MEMBERS, ACTION_TYPES
+
+_FIELDS = frozenset(("action_type", "id", "agent_id", "timestamp", *ACTION_MEMBERS))
+
+
+class Draft(NamedTuple):
+    """A record before it has a place. What is None, the ledger fills in."""
+
+    action_type: str
+    body: bytes  # canonical JSON
+    id: str | None = None
+    agent_id: str | None = None
+    timestamp: str | None = None
+
+
+def drafts(sent: Any, project_id: str) -> list[Draft]:
+    """One action or a list, as parsed by `inputs.document`. For other Python values use `drafts_of`."""
+    if not isinstance(sent, list):
+        return [_draft(sent)]
+    if not sent:
+        raise Invalid("empty_batch", "Send at least one action.")
+    if len(sent) > inputs.MAX_BATCH:
+        message = f"A request may hold at most {inputs.MAX_BATCH:,} records; this one has {len(sent):,}."
+        raise TooLarge("too_many_records", message)
+    found: list[Draft] = []
+    try:
+        for action in sent:
+            found.append(_draft(action))
+    except Refusal as refusal:
+        refusal.field = f"[{len(found)}]" + (f".{refusal.field}" if refusal.field else "")
+        raise
+    return found
+
+
+def drafts_of(actions: list[dict[str, Any]], project_id: str) -> list[Draft]:
+    """`drafts` for actions that the site builds itself, which may hold floats and Decimals."""
+    return drafts(inputs.document(canonical.dumps(actions)), project_id)
+
+
+def _draft(sent: Any) -> Draft:
+    action = inputs.members(sent, _FIELDS)
+    action_type = inputs.typed(action.get("action_type"), str, "action_type").lower()
+    if action_type not in ACTION_TYPES:
+        raise Invalid("unknown_action_type", f"This must be one of: {', '.join(ACTION_TYPES)}.", "action_type")
+    identifier, agent_id, timestamp = action.get("id"), action.get("agent_id"), action.get("timestamp")
+    return Draft(
+        action_type,
+        inputs.within_limit(canonical.dumps_parsed(inputs.body_members(action, ACTION_MEMBERS))),
+        None if identifier is None else inputs.identifier(identifier),
+        None if agent_id is None else inputs.header_text(agent_id, "agent_id"),
+        None if timestamp is None else inputs.time(timestamp, "timestamp"),
+    )

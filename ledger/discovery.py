@@ -1,0 +1,11 @@
+"""Packages in which every module is one feature's contribution, found without a list to keep up to date."""
+
+import importlib
+import pkgutil
+from types import ModuleType
+
+
+def modules_in(package: str) -> list[ModuleType]:
+    """Import and return the package's modules in name order."""
+    found = pkgutil.iter_modules(importlib.import_module(package).__path__)
+    return [importlib.import_module(f"{package}.{name}") for name in sorted(module.name for module in found)]

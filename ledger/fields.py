@@ -1,0 +1,55 @@
+"""Columns that give back the type they promise, whatever someone has since put in them."""
+
+import json
+import uuid
+from typing import Any
+
+from django.db import models
+
+
+def new_id() -> str:
+    return str(uuid.uuid4())
+
+
+class Text(models.TextField):
+    def from_db_value(self, value: Any, *_: Any) -> str | None:
+        if value is None or isinstance(value, str):
+            return value
+        return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+class Bytes(models.BinaryField):
+    """SQLite's string functions turn a blob into text; the bytes are the same, and so is the evidence."""
+
+    def from_db_value(self, value: Any, *_: Any) -> bytes | None:
+        if value is None or isinstance(value, bytes):
+            return value
+        return bytes(value) if isinstance(value, memoryview) else str(value).encode(errors="surrogateescape")
+
+
+class Integer(models.BigIntegerField):
+    """SQLite lets text into an integer column. It reads as -1, which no count or position can be."""
+
+    def from_db_value(self, value: Any, *_: Any) -> int | None:
+        return value if value is None or isinstance(value, int) else -1
+
+
+class JSONText(models.TextField):
+    """JSON kept as ASCII text: PostgreSQL's own JSON type refuses NUL and unpaired surrogates."""
+
+    def from_db_value(self, value: Any, *_: Any) -> Any:
+        try:
+            return json.loads(value)
+        except (TypeError, ValueError):
+            return None
+
+    def to_python(self, value: Any) -> Any:
+        return value
+
+    def get_prep_value(self, value: Any) -> str | None:
+        return None if value is None and self.null else json.dumps(value)
+
+
+def reference(to: Any, **options: Any) -> Any:
+    """A foreign key that the database does not enforce: evidence whose parent was removed must stay readable."""
+    return models.ForeignKey(to, on_delete=models.DO_NOTHING, db_constraint=False, **options)

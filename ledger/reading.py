@@ -1,0 +1,140 @@
+"""Evidence for display. Everything is hashed again on the way out, so changed text never passes for sound."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from ledger import proofs
+from ledger.errors import Conflict
+from ledger.format import canonical, evidence
+from ledger.format.erasures import Erasures
+from ledger.format.evidence import EntryRow, RecordRow
+from ledger.format.merkle import ProofError
+from ledger.models import LogEntry, Record, Session
+from ledger.trees import Tree, from_hex
+
+State = Literal["sound", "erased", "changed", "unproved"]
+"""`unproved`: it matches its own hash, but damage elsewhere keeps it from being tied to the signed log."""
+
+
+@dataclass(frozen=True)
+class Shown:
+    state: State
+    content: bytes | None
+
+    @cached_property
+    def body(self) -> dict[str, Any] | None:
+        """None if it was erased, or is no longer a JSON object."""
+        try:
+            value = None if self.content is None else evidence.parse_body(self.content)
+        except canonical.InvalidJSON:
+            return None
+        return value if isinstance(value, dict) else None
+
+
+@dataclass(frozen=True)
+class ShownRecord(Shown):
+    row: RecordRow
+
+
+@dataclass(frozen=True)
+class ShownEntry(Shown):
+    row: EntryRow
+    facts: dict[str, Any]
+
+
+def proved_entries(session_id: str, *kinds: str) -> list[EntryRow]:
+    """The session's entries of these kinds that lie under a signed head, oldest first."""
+    rows = [entry.row() for entry in LogEntry.objects.filter(session=session_id, kind__in=kinds)]
+    return sorted(filter(is_proved, rows), key=lambda row: (row.at, row.position))
+
+
+def is_proved(entry: EntryRow) -> bool:
+    try:
+        proofs.entry_proof(entry)
+    except Conflict:
+        return False
+    return True
+
+
+def erasures(session_id: str) -> Erasures:
+    return Erasures(evidence.parse_object(entry.facts) for entry in proved_entries(session_id, "erasure"))
+
+
+def session_body(session: Session) -> Shown:
+    """The session's header and body against its stored hash. Whether the log agrees is for Verify to say."""
+    try:
+        if evidence.session_hash(session.row()) != session.session_hash:
+            return Shown("changed", session.body)
+    except canonical.InvalidJSON:
+        return Shown("changed", session.body)
+    if session.salt is None and session.body is None and erasures(session.id).session_body:
+        return Shown("erased", None)
+    return Shown(_state(session.salt, session.body, session.body_hash), session.body)
+
+
+def entry(row: EntryRow) -> ShownEntry:
+    """A log entry, proved under a signed head, with its body checked."""
+    if not is_proved(row):
+        return ShownEntry("changed", row.body, row, {})
+    state: State = "sound" if row.body_hash is None and row.body is None else _state(row.salt, row.body, row.body_hash)
+    if state == "changed" and row.body is None and row.body_hash in erasures(str(row.session)).entry_bodies:
+        state = "erased"
+    return ShownEntry(state, row.body, row, evidence.parse_object(row.facts))
+
+
+def records(session: Session, rows: Sequence[RecordRow]) -> list[ShownRecord]:
+    """Check rows of one session, given in order, against their own hashes and the root in the site log."""
+    if not rows:
+        return []
+    erased = erasures(session.id) if any(row.body is None for row in rows) else Erasures()
+    logged = _Logged(session)
+    shown = []
+    for row in reversed(rows):
+        digest = evidence.record_hash(session.session_hash, row)
+        state: State = "changed" if digest != row.hash else logged.judge(row)
+        if state != "changed":
+            if row.salt is None and row.body is None and row.sequence in erased:
+                state = "erased"
+            elif not evidence.body_matches(row.salt, row.body, row.body_hash):
+                state = "changed"
+        shown.append(ShownRecord(state, row.body, row))
+    return shown[::-1]
+
+
+class _Logged:
+    """Ties records, from last to first, to the latest root that the log holds. One proof serves a run of links."""
+
+    def __init__(self, session: Session) -> None:
+        covering = proofs.covering_entry(session.id)
+        self._provable = is_proved(covering) if covering else session.sealed_at is None
+        facts = evidence.parse_object(covering.facts) if covering and self._provable else {}
+        self._sealed = covering is not None and covering.kind == "seal"
+        self._count, self._root = facts.get("count", 0), from_hex(facts.get("root"))
+        self._vouched = {self._count - 1: facts.get("head")}
+        self._tree = Tree.of_session(session.id)
+
+    def judge(self, row: RecordRow) -> State:
+        if not self._provable:
+            return "unproved"
+        if row.sequence >= self._count:
+            return "changed" if self._sealed else "sound"
+        if row.sequence not in self._vouched:
+            try:
+                self._tree.inclusion(from_hex(row.hash), row.sequence, self._count, self._root)
+            except ProofError:
+                return "unproved"
+        elif self._vouched[row.sequence] != row.hash:
+            return "changed"
+        self._vouched[row.sequence - 1] = row.previous_hash
+        return "sound"
+
+
+def record(session: Session, sequence: int) -> ShownRecord | None:
+    found = Record.objects.filter(session_id=session.id, sequence=sequence).first()
+    return None if found is None else records(session, [found.row()])[0]
+
+
+def _state(salt: bytes | None, body: bytes | None, digest: str | None) -> State:
+    return "sound" if evidence.body_matches(salt, body, digest) else "changed"

@@ -1,0 +1,79 @@
+"""Opening a session."""
+
+import os
+from hashlib import sha256
+from typing import Any
+
+from ledger import clock, database, inputs, keys, seals, sitelog
+from ledger.errors import Conflict, Gone, LogBroken, NotFound
+from ledger.fields import new_id
+from ledger.format import canonical, evidence
+from ledger.format.merkle import EMPTY_ROOT
+from ledger.models import LogEntry, Session
+
+FIELDS = frozenset(("agent_id", "id", *evidence.SESSION_MEMBERS))
+
+
+def open_session(
+    project_id: str, submitter: str, sent: dict[str, Any], origin: dict[str, Any] | None = None
+) -> tuple[Session, bool]:
+    """Open the session that `sent` describes (see `FIELDS`). The flag is False if this was a retry."""
+    inputs.members(sent, FIELDS)
+    body = inputs.within_limit(canonical.dumps(inputs.body_members(sent, evidence.SESSION_MEMBERS)))
+    salt, now = os.urandom(evidence.SALT_BYTES), clock.now()
+    session = Session(
+        id=new_id() if sent.get("id") is None else inputs.identifier(sent["id"]),
+        project_id=project_id,
+        agent_id=inputs.header_text(sent.get("agent_id"), "agent_id"),
+        created_at=now,
+        submitter=submitter,
+        origin=None if origin is None else canonical.dumps(origin).decode(),
+        body_hash=evidence.body_hash(salt, body),
+        salt=salt,
+        body=body,
+        root=EMPTY_ROOT.hex(),
+        active_at=now,
+        external_key=external_key(sent.get("external_id")),
+    )
+    session.session_hash = evidence.session_hash(session.row())
+    with sitelog.writing() as log:
+        database.lock(f"open {session.id}")
+        if sent.get("id") is not None and (earlier := _earlier(session)):
+            return earlier, False
+        try:
+            facts = {"session_hash": session.session_hash}
+            log.append("open", project=project_id, session=session.id, actor=submitter, facts=facts, at=now)
+        except LogBroken:
+            session.unlogged_mark = keys.mac("unlogged", session.session_hash)
+        session.save(force_insert=True)
+    return session, True
+
+
+def _earlier(session: Session) -> Session | None:
+    earlier = Session.objects.filter(id=session.id).first()
+    if earlier is None:
+        if LogEntry.objects.filter(session=session.id).exists() or seals.read(session.id) is not None:
+            raise Conflict("id_conflict", "A session with this id existed and has vanished. Use a new id.", "id")
+        return None
+    if earlier.project_id == session.project_id and earlier.body is None:
+        raise Gone("erased", "The session with this id has been erased.", "id")
+    if any(getattr(earlier, name) != getattr(session, name) for name in ("project_id", "agent_id", "origin", "body")):
+        raise Conflict("id_conflict", "A session with this id exists, with other content.", "id")
+    return earlier
+
+
+def external_key(external_id: Any) -> str | None:
+    """A digest, so that any text can be looked up on either database."""
+    return sha256(canonical.dumps(external_id)).hexdigest() if isinstance(external_id, str) else None
+
+
+def opened_unlogged(session: Session) -> bool:
+    return keys.mac_matches(session.unlogged_mark, "unlogged", session.session_hash)
+
+
+def locked(session_id: str) -> Session:
+    """The session, with every other writer kept out until the transaction ends."""
+    session = Session.objects.select_for_update().defer("body").filter(id=session_id).first()
+    if session is None:
+        raise NotFound("not_found", "There is no such session.")
+    return session

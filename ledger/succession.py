@@ -1,0 +1,74 @@
+"""Starting a log: the first one at set-up, and a successor after a break."""
+
+import secrets
+from contextlib import suppress
+
+from ledger import database, heads, keys, progress, seals, sitelog, store
+from ledger.errors import Conflict, StoreUnreachable
+from ledger.format.merkle import EMPTY_ROOT
+from ledger.format.notes import Head, NoteError
+from ledger.models import Log, LogEntry, Session
+from ledger.sessions import opened_unlogged
+
+
+def _new_name() -> str:
+    return f"counterfoil/log/{secrets.token_hex(16)}"
+
+
+def start_first_log() -> None:
+    """Safe to repeat, and to run from several processes at once: the store's marker settles the name."""
+    if Log.objects.exists():
+        return
+    keys.create_signing_key()
+    name = store.initialise(_new_name().encode()).decode()
+    head = Head.sign(name, 0, EMPTY_ROOT, keys.signing_key())
+    if heads.newest() is None:
+        heads.publish(1, head)
+    Log.objects.get_or_create(name=name, defaults={"generation": 1, "note": head.note})
+
+
+def start_successor(actor: str | None, reason: str) -> Log:
+    """Record the break in a new log, which adopts the sessions now open. The old log stays as it was found."""
+    try:
+        cause = sitelog.fault()
+    except StoreUnreachable:
+        # Only an admin can tell a store that is lost from one that is away, so only this path marks a store anew.
+        store.initialise(_new_name().encode())
+        cause = sitelog.fault()
+    if cause is None:
+        raise Conflict("log_not_broken", "The site log is sound, so there is nothing to succeed.")
+    keys.create_signing_key()
+    before = Log.objects.order_by("-generation").first()
+    with sitelog.writing() as writer:
+        sessions = list(Session.objects.select_for_update().filter(sealed_at=None).order_by("id").defer("body"))
+        database.lock("site log")
+        if Log.objects.order_by("-generation").first() != before:
+            raise Conflict("log_not_broken", "Someone else has just started a successor log.")
+        stored = heads.newest()
+        generation = max(before.generation if before else 0, stored.generation if stored else 0) + 1
+        head = Head.sign(_new_name(), 0, EMPTY_ROOT, keys.signing_key())
+        log = Log.objects.create(name=head.log, generation=generation, note=head.note)
+        writer.begin_successor(log, head)
+        facts = {
+            "previous_log": before.name if before else None,
+            **_claims("database", before.note if before else None),
+            **_claims("stored", stored.note if stored else None),
+        }
+        writer.append("break", actor=actor, facts=facts, body={"cause": cause, "reason": reason})
+        for session in sessions:
+            if _adoptable(session):
+                progress.log_state(writer, session, "adopt")
+    return log
+
+
+def _claims(source: str, note: str | None) -> dict[str, object]:
+    with suppress(NoteError):
+        head = Head.parse_unchecked(note or "")
+        return {f"{source}_size": head.size, f"{source}_root": head.root.hex()}
+    return {}
+
+
+def _adoptable(session: Session) -> bool:
+    """Adoption must not launder a session that the site never opened, or one that it has already sealed."""
+    opened = LogEntry.objects.filter(session=session.id, kind__in=["open", "adopt"]).exists()
+    return (opened or opened_unlogged(session)) and seals.read(session.id) is None

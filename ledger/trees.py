@@ -1,0 +1,145 @@
+"""Merkle trees over database rows. Stored subtree hashes make proofs fast, and are never believed.
+
+Whatever is built from them is checked against a root; if that fails, it is built again from the leaves.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from django.db.models import QuerySet
+
+from ledger.format import merkle
+from ledger.format.merkle import Frontier, Node, ProofError
+from ledger.models import Record, Subtree
+
+STORED_FROM_LEVEL = 6
+_BLOCK = 1 << STORED_FROM_LEVEL
+_NO_HASH = bytes(32)
+
+Leaves = Callable[[QuerySet[Any]], Iterable[tuple[int, bytes]]]
+"""Turns rows, in order, into (position, leaf hash)."""
+
+
+def node_number(node: Node) -> int:
+    """The node's place in an in-order walk of the tree."""
+    level, index = node
+    return (2 * index + 1 << level) - 1
+
+
+def from_hex(text: str | None) -> bytes:
+    """A damaged digest becomes one that matches nothing."""
+    try:
+        digest = bytes.fromhex(text or "")
+    except ValueError:
+        return _NO_HASH
+    return digest if len(digest) == 32 else _NO_HASH
+
+
+class Tree:
+    def __init__(self, name: str, rows: QuerySet[Any], position: str, recompute: Leaves | None = None) -> None:
+        self.name = name
+        self._rows = rows.order_by(position)
+        self._position = position
+        self._sources: list[Leaves] = [self._stored_leaves, *([recompute] if recompute else [])]
+        self._rebuilt: dict[tuple[Leaves, Node], bytes] = {}
+
+    @classmethod
+    def of_session(cls, session_id: str) -> "Tree":
+        return cls(session_id, Record.objects.filter(session_id=session_id), "sequence")
+
+    def frontier(self, size: int, root: bytes, hint: bytes | None) -> Frontier:
+        """The frontier that has this root. Raises ProofError if the rows do not give one."""
+        hashes = [hint[start : start + 32] for start in range(0, len(hint), 32)] if hint else []
+        if size >= 0 and len(hashes) == size.bit_count() and Frontier(size, hashes).root() == root:
+            return Frontier(size, hashes)
+
+        def rebuild(reader: merkle.Subtrees) -> Frontier:
+            frontier = Frontier(size, reader(merkle.cover(0, size)))
+            if frontier.root() != root:
+                raise ProofError(f"The first {size} leaves have root {frontier.root().hex()}, not {root.hex()}.")
+            return frontier
+
+        if size < 0:
+            raise ProofError("The tree's size is not a count.")
+        frontier: Frontier = self._first_that_holds(rebuild)
+        return frontier
+
+    def grow(self, frontier: Frontier, leaves: Sequence[bytes]) -> None:
+        completed = frontier.extend(leaves, STORED_FROM_LEVEL)
+        subtrees = [Subtree(tree=self.name, node=node_number(node), hash=digest) for node, digest in completed.items()]
+        Subtree.objects.bulk_create(subtrees, ignore_conflicts=True)
+
+    def inclusion(self, leaf: bytes, index: int, size: int, root: bytes) -> list[bytes]:
+        """A path that has been checked. Raises ProofError if there is none."""
+
+        def prove(reader: merkle.Subtrees) -> list[bytes]:
+            path = merkle.prove_inclusion(index, size, reader)
+            merkle.check_inclusion(leaf, index, size, path, root)
+            return path
+
+        return list(self._first_that_holds(prove))
+
+    def consistency(self, old_size: int, old_root: bytes, size: int, root: bytes) -> list[bytes]:
+        """A proof that has been checked. Raises ProofError if the newer tree does not extend the older."""
+        if (old_size, old_root) in ((0, merkle.EMPTY_ROOT), (size, root)):
+            return []
+
+        def prove(reader: merkle.Subtrees) -> list[bytes]:
+            proof = merkle.prove_consistency(old_size, size, reader)
+            merkle.check_consistency(old_size, size, proof, old_root, root)
+            return proof
+
+        return list(self._first_that_holds(prove))
+
+    def _first_that_holds(self, attempt: Callable[[merkle.Subtrees], Any]) -> Any:
+        failure = None
+        for reader in self._readers():
+            try:
+                return attempt(reader)
+            except ProofError as error:
+                failure = error
+        raise ProofError(str(failure))
+
+    def _readers(self) -> Iterator[merkle.Subtrees]:
+        for stored in (True, False):
+            for source in self._sources:
+                yield lambda nodes, source=source, stored=stored: self._read(nodes, source, stored)  # type: ignore[misc]
+
+    def _read(self, nodes: Sequence[Node], source: Leaves, use_stored: bool) -> list[bytes]:
+        large = [node_number(node) for node in nodes if node[0] >= STORED_FROM_LEVEL]
+        stored = {}
+        if large and use_stored:
+            stored = dict(Subtree.objects.filter(tree=self.name, node__in=large).values_list("node", "hash"))
+        blocks = {(index << level) // _BLOCK for level, index in nodes if level < STORED_FROM_LEVEL}
+        leaves = dict(source(self._between(*((block * _BLOCK, (block + 1) * _BLOCK) for block in blocks))))
+
+        def read(node: Node) -> bytes:
+            level, index = node
+            if level >= STORED_FROM_LEVEL:
+                return stored.get(node_number(node)) or self._rebuild(node, source)
+            return merkle.root_of([leaves.get(at, _NO_HASH) for at in range(index << level, index + 1 << level)])
+
+        return [read(node) for node in nodes]
+
+    def _rebuild(self, node: Node, source: Leaves) -> bytes:
+        if (source, node) not in self._rebuilt:
+            level, index = node
+            leaves = (digest for _, digest in source(self._between((index << level, index + 1 << level))))
+            frontier = Frontier()
+            while batch := list(islice(leaves, 4096)):
+                frontier.extend(batch)
+            self._rebuilt[source, node] = frontier.root()
+        return self._rebuilt[source, node]
+
+    def _between(self, *ranges: tuple[int, int]) -> QuerySet[Any]:
+        if not ranges:
+            return self._rows.none()
+        if len(ranges) == 1:
+            return self._rows.filter(**{f"{self._position}__range": (ranges[0][0], ranges[0][1] - 1)})
+        # A list, because SQLite answers "this range or that" by scanning the whole tree.
+        return self._rows.filter(**{f"{self._position}__in": [at for span in ranges for at in range(*span)]})
+
+    def _stored_leaves(self, rows: QuerySet[Any]) -> Iterator[tuple[int, bytes]]:
+        for position, digest in rows.values_list(self._position, "hash").iterator(4096):
+            yield position, from_hex(digest)

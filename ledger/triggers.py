@@ -1,0 +1,109 @@
+"""Triggers that refuse updates and deletes of evidence, except the blanking of a body that an erasure entry names.
+
+They stop accidents and careless scripts. Whoever owns the database can drop them, which is what Verify is for.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.db import connection, transaction
+
+from ledger.format.evidence import EntryRow, RecordRow, SessionRow
+
+MESSAGE = "Counterfoil evidence is append-only"
+
+_FIXED_COLUMNS = {
+    "ledger_session": ["id", "project_id", *SessionRow._fields[2:]],
+    "ledger_record": ["session_id", *RecordRow._fields],
+    "ledger_logentry": [*EntryRow._fields, "hash"],
+}
+
+# What an erasure entry's facts must say for the body of the row OLD to go.
+_NAMED = {
+    "sqlite": {
+        "ledger_session": "e.session = OLD.id AND json_extract(e.facts, '$.session_body')",
+        "ledger_record": "e.session = OLD.session_id AND EXISTS (SELECT 1 FROM json_each(e.facts, '$.ranges') r"
+        " WHERE OLD.sequence BETWEEN json_extract(r.value, '$[0]') AND json_extract(r.value, '$[1]'))",
+        "ledger_logentry": "e.session = OLD.session AND EXISTS (SELECT 1 FROM json_each(e.facts, '$.entry_bodies') r"
+        " WHERE r.value = OLD.body_hash)",
+    },
+    "postgresql": {
+        "ledger_session": "e.session = OLD.id AND e.facts::jsonb -> 'session_body' = 'true'",
+        "ledger_record": "e.session = OLD.session_id AND EXISTS (SELECT 1 FROM jsonb_array_elements(e.facts::jsonb ->"
+        " 'ranges') r WHERE OLD.sequence BETWEEN (r ->> 0)::bigint AND (r ->> 1)::bigint)",
+        "ledger_logentry": "e.session = OLD.session AND e.facts::jsonb -> 'entry_bodies' @> to_jsonb(OLD.body_hash)",
+    },
+}
+
+
+def _refused_update(table: str, vendor: str) -> str:
+    differs = "IS NOT" if vendor == "sqlite" else "IS DISTINCT FROM"
+
+    def changed(columns: list[str]) -> str:
+        return " OR ".join(f'NEW."{column}" {differs} OLD."{column}"' for column in columns)
+
+    header = [column for column in _FIXED_COLUMNS[table] if column not in ("salt", "body")]
+    logged = f"EXISTS (SELECT 1 FROM ledger_logentry e WHERE e.kind = 'erasure' AND {_NAMED[vendor][table]})"
+    erasure = f"NEW.salt IS NULL AND NEW.body IS NULL AND {logged}"
+    return f"{changed(header)} OR (({changed(['salt', 'body'])}) AND NOT ({erasure}))"
+
+
+def _statements(vendor: str) -> dict[tuple[str, str], list[str]]:
+    """(table, trigger) to the statements that create it."""
+    found = {}
+    for table, columns in _FIXED_COLUMNS.items():
+        watched = ", ".join(f'"{column}"' for column in columns)
+        refused = _refused_update(table, vendor)
+        update = f"CREATE TRIGGER {table}_no_update BEFORE UPDATE OF {watched} ON {table}"
+        delete = f"CREATE TRIGGER {table}_no_delete BEFORE DELETE"
+        if vendor == "sqlite":
+            abort = f"BEGIN SELECT RAISE(ABORT, '{MESSAGE}'); END"
+            found[table, f"{table}_no_update"] = [f"{update} WHEN {refused} {abort}"]
+            found[table, f"{table}_no_delete"] = [f"{delete} ON {table} {abort}"]
+        else:
+            abort = f"RAISE EXCEPTION '{MESSAGE}' USING ERRCODE = 'integrity_constraint_violation';"
+            function = "CREATE OR REPLACE FUNCTION {}() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {} END $$"
+            found[table, f"{table}_no_update"] = [
+                function.format(f"{table}_guard", f"IF {refused} THEN {abort} END IF; RETURN NEW;"),
+                f"{update} FOR EACH ROW EXECUTE FUNCTION {table}_guard()",
+            ]
+            found[table, f"{table}_no_delete"] = [
+                function.format("ledger_refuse", abort),
+                f"{delete} OR TRUNCATE ON {table} FOR EACH STATEMENT EXECUTE FUNCTION ledger_refuse()",
+            ]
+    return found
+
+
+def missing(using: Any = connection) -> list[str]:
+    """The triggers that are absent or disabled: a warning for the operator, not a finding."""
+    with using.cursor() as cursor:
+        if using.vendor == "sqlite":
+            cursor.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'")
+        else:
+            cursor.execute("SELECT tgname FROM pg_trigger WHERE tgenabled <> 'D' AND pg_table_is_visible(tgrelid)")
+        present = {name for (name,) in cursor.fetchall()}
+    return [name for _, name in _statements(using.vendor) if name not in present]
+
+
+def install(using: Any = connection) -> None:
+    remove(using)
+    with using.cursor() as cursor:
+        for statements in _statements(using.vendor).values():
+            for statement in statements:
+                cursor.execute(statement)
+
+
+def remove(using: Any = connection) -> None:
+    with using.cursor() as cursor:
+        for table, name in _statements(using.vendor):
+            cursor.execute(f"DROP TRIGGER IF EXISTS {name}" + ("" if using.vendor == "sqlite" else f" ON {table}"))
+
+
+@contextmanager
+def suspended() -> Iterator[None]:
+    """Act as someone who owns the database would, for the demo's edit control and for tests."""
+    with transaction.atomic():
+        remove()
+        yield
+        install()

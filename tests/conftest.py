@@ -1,0 +1,92 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from django.conf import settings as django_settings
+from django.db import connection
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+from auditsite import firstrun
+from auditsite.settings.services import store_backend
+from tests import databases
+from tests.servers import Server, browser_page, launch_chromium
+from tests.sites import Site
+
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+hypothesis_settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "site" in item.fixturenames:
+            item.add_marker(pytest.mark.database)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "database: uses the `site` fixture; CI runs these on PostgreSQL too")
+
+
+def pytest_unconfigure():
+    shutil.rmtree(django_settings.COUNTERFOIL_HOME, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def prepared_home(django_db_blocker):
+    """A site that has been set up once, for each test to copy."""
+    with django_db_blocker.unblock(), databases.template() as template:
+        firstrun.prepare()
+        connection.close()
+        yield Path(django_settings.COUNTERFOIL_HOME), template
+
+
+@pytest.fixture
+def site(prepared_home, tmp_path, settings):
+    """A fresh site with a real database, store and keys. Transactions commit, and jobs run at once."""
+    original, template = prepared_home
+    home = tmp_path / "home"
+    shutil.copytree(original, home)
+    settings.COUNTERFOIL_HOME = home
+    settings.COUNTERFOIL_KEYS = home / "keys"
+    settings.STORAGES = {**settings.STORAGES, "evidence": store_backend(str(home / "store"))}
+    with databases.copy_of(template, home) as url:
+        yield Site(home, url)
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """One real `counterfoil serve`, shared by every test that needs no demo data. Use a project of your own."""
+    with Server(tmp_path_factory.mktemp("server") / "home") as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def demo_server(tmp_path_factory):
+    """One real `counterfoil serve --demo`, shared by the browser tests."""
+    with Server(tmp_path_factory.mktemp("demo") / "home", demo=True) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    # Playwright leaves an event loop running in this thread, which Django would take for async code.
+    os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "true"
+    with launch_chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(chromium):
+    with browser_page(chromium) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def vectors():
+    folder = Path(__file__).parent.parent.parent / "shared" / "vectors"
+    if not folder.is_dir():
+        pytest.skip("the public test vectors are not in ../shared/vectors")
+    return folder

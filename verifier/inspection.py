@@ -1,0 +1,61 @@
+"""How features take part in Verify. Each module in `verifier/inspections/` subclasses `Inspection`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ledger.format import canonical, evidence
+from ledger.format.evidence import RecordRow, SessionRow
+from ledger.format.notes import Head
+from verifier.checks.chain import Chain, RecordState
+from verifier.checks.results import Outcome
+from verifier.checks.session import History
+
+
+@dataclass
+class Subject:
+    """One verification of one session."""
+
+    id: str
+    started_at: str
+    outcome: Outcome = field(default_factory=Outcome)
+    session: SessionRow | None = None
+    """None if the session has vanished from the database."""
+    history: History = field(default_factory=lambda: History([]))
+    heads: dict[str, Head] = field(default_factory=dict)
+    """By log name, the signed head under which `history.entries` were proved."""
+    chain: Chain | None = None
+    """Set once every record has been read."""
+
+    @property
+    def origin(self) -> dict[str, Any] | None:
+        """None also if it is damaged, which the header check reports."""
+        try:
+            return evidence.parse_object(self.session.origin) if self.session and self.session.origin else None
+        except canonical.InvalidJSON:
+            return None
+
+    @property
+    def project(self) -> str | None:
+        logged = (entry.project for entry in self.history.entries)
+        return next(logged, self.session.project if self.session else None)
+
+
+class Inspection:
+    """Made anew for each verification, and called inside its read-only snapshot. It writes to `subject.outcome`."""
+
+    order = 50
+    record_types: tuple[str, ...] = ()
+
+    def __init__(self, subject: Subject) -> None:
+        self.subject = subject
+        self.outcome = subject.outcome
+
+    def batch(self, rows: Sequence[Any]) -> None:
+        """Every record, in order, as the very tuples that are hashed (`RecordRow._make` names their fields)."""
+
+    def record(self, row: RecordRow, state: RecordState) -> None:
+        """Each record of a type in `record_types`. One that is `changed` has its finding already."""
+
+    def finish(self) -> None:
+        """After the last record. Also called for a session that has vanished."""

@@ -1,0 +1,75 @@
+from functools import cached_property
+from typing import Any
+
+from django.db import models
+
+from ledger import keys
+from ledger.fields import JSONText, Text, new_id, reference
+from ledger.models import Session
+from verifier.checks.results import Outcome
+
+
+class Verification(models.Model):
+    """A finished verification. When a job ran it, the two share an id."""
+
+    id = Text(primary_key=True, default=new_id)
+    session = Text()
+    project = Text(null=True)
+    trigger = Text()  # request, seal, report, audit, ...
+    requested_by = Text(null=True)
+    requested_by_name = Text(default="")
+    at = Text()  # when the evidence was read
+    verdict = Text()  # for filters; show `result`
+    answer = JSONText()
+    mac = Text()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["session", "at"], name="verification_by_session"),
+            models.Index(fields=["at"], name="verification_by_time"),
+        ]
+
+    def signed_values(self) -> tuple[Any, ...]:
+        return self.id, self.session, self.trigger, self.requested_by, self.requested_by_name, self.at, self.answer
+
+    @cached_property
+    def result(self) -> dict[str, Any]:
+        """`Outcome.as_json()`. A result that this site did not write is never repeated."""
+        try:
+            if keys.mac_matches(self.mac, "verification", *self.signed_values()):
+                return dict(self.answer)
+        except ValueError:
+            pass
+        outcome = Outcome(details={"trail": None, "replay": None})
+        outcome.unproved("result_altered", "The stored result of this check was altered. Verify again.")
+        return outcome.as_json()
+
+
+class Standing(models.Model):
+    """Each session's latest verification, for lists and their filters. It outlives a session that vanishes."""
+
+    session = models.OneToOneField(
+        Session, primary_key=True, on_delete=models.DO_NOTHING, db_constraint=False, related_name="standing"
+    )
+    verification = reference(Verification, db_index=False, related_name="+")
+    project = Text(null=True)
+    opened_at = Text()  # the session's `created_at`, so that one index filters and orders a list
+    verdict = Text()
+    reason = Text(null=True)
+    at = Text()
+
+    session_id: str
+    verification_id: str
+
+    class Meta:
+        indexes = [models.Index(fields=["verdict", "opened_at", "session"], name="standing_by_verdict")]
+
+    @cached_property
+    def result(self) -> dict[str, Any]:
+        """What to show. The columns above only filter, since anyone who can write the database can set them."""
+        try:
+            if self.verification.session == self.session_id:
+                return self.verification.result
+        except Verification.DoesNotExist:
+            pass
+        return Verification().result

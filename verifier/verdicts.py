@@ -1,0 +1,89 @@
+"""Keeping the results of Verify: the history, each session's latest verdict, and a log entry when that changes."""
+
+from contextlib import suppress
+
+from django.dispatch import Signal
+
+from ledger import database, keys, sitelog
+from ledger.errors import LogBroken, StoreUnreachable
+from ledger.fields import new_id
+from verifier.inspection import Subject
+from verifier.models import Job, Standing, Verification
+
+recorded = Signal()
+"""Sent with `verification` and `subject`, inside the transaction that keeps a result."""
+
+
+def record(subject: Subject, trigger: str, job: Job | None = None, *, id: str | None = None) -> Verification:
+    """`job` says who asked. Nightly audits that find nothing new replace each other in the history."""
+    verification = Verification(
+        id=id or new_id(),
+        session=subject.id,
+        project=subject.project,
+        trigger=trigger,
+        requested_by=job.requested_by if job else None,
+        requested_by_name=job.requested_by_name if job else "",
+        at=subject.started_at,
+        verdict=subject.outcome.verdict,
+        answer=subject.outcome.as_json(),
+    )
+    verification.mac = keys.mac("verification", *verification.signed_values())
+    with sitelog.writing() as log:
+        database.lock(f"verdict {subject.id}")
+        verification.save(force_insert=id is None)
+        standing = Standing.objects.filter(session_id=subject.id).first()
+        # A slow check that read older evidence must not replace a newer verdict.
+        if (
+            standing is None
+            or standing.result["reason"] == "result_altered"
+            or standing.verification.at <= verification.at
+        ):
+            if standing and trigger == "audit" and _same(standing, verification):
+                Verification.objects.filter(id=standing.verification_id, trigger="audit").delete()
+            _stand(subject, verification, exists=standing is not None)
+            _log_change(log, subject, verification)
+        recorded.send(Verification, verification=verification, subject=subject)
+    return verification
+
+
+def _same(standing: Standing, verification: Verification) -> bool:
+    return all(standing.result[name] == verification.answer[name] for name in ("verdict", "reason", "findings"))
+
+
+def _stand(subject: Subject, verification: Verification, exists: bool) -> None:
+    Standing(
+        session_id=subject.id,
+        verification=verification,
+        project=subject.project,
+        opened_at=subject.session.created_at if subject.session else verification.at,
+        verdict=verification.verdict,
+        reason=subject.outcome.reason,
+        at=verification.at,
+    ).save(force_insert=not exists)
+
+
+def _log_change(log: sitelog.Writer, subject: Subject, verification: Verification) -> None:
+    outcome = subject.outcome
+    logged = [facts["verdict"] for _, facts in subject.history.of_kind("verdict")]
+    # Not having been sealed yet is no news.
+    if outcome.verdict != (logged[-1] if logged else "unverified"):
+        facts = {
+            "verdict": outcome.verdict,
+            "reason": outcome.reason,
+            "findings": outcome.finding_count,
+            "verification": verification.id,
+        }
+        with suppress(LogBroken, StoreUnreachable):
+            log.append(
+                "verdict", project=subject.project, session=subject.id, actor=verification.requested_by, facts=facts
+            )
+
+
+def latest(session_id: str) -> Verification | None:
+    return Verification.objects.filter(session=session_id).order_by("-at").first()
+
+
+def last_failure(session_id: str) -> str | None:
+    """When the session was last found tampered. The site log holds this too, unless it was broken at the time."""
+    failure = Verification.objects.filter(session=session_id, verdict="tampered").order_by("-at").first()
+    return failure.at if failure and failure.result["verdict"] == "tampered" else None

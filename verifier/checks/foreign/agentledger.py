@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from ledger.format import times
+from ledger.format.pointers import pointer
 from verifier.checks.foreign import javascript, moments, resaving
 from verifier.checks.foreign.hashchain import Chain, hex_digest
 from verifier.checks.foreign.jsonstream import JsonStream
 from verifier.checks.foreign.text import TextFile
-from verifier.checks.foreign.trails import Entry, Importer, Options, Trail, pointer, present
+from verifier.checks.foreign.trails import Entry, Importer, Options, Trail, present
 from verifier.checks.results import Unusable
 
 _PLAIN = ("id", "sessionId", "sequenceNumber", "timestamp", "agentId", "actionType")
@@ -152,10 +153,10 @@ def _restorations(record: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]
 def _uncovered(record: dict[str, Any]) -> Iterator[str]:
     for name in _OBJECTS:
         for path in javascript.dropped(record.get(name)):
-            yield pointer(name, *path)
+            yield pointer((name, *path))
     for key in record:
         if key not in _KNOWN:
-            yield pointer("source", "extra", key)
+            yield pointer(("source", "extra", key))
 
 
 def _text(value: Any) -> str:

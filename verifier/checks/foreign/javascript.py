@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ledger.format import canonical
-
-Path = tuple[str | int, ...]
+from ledger.format.pointers import Path
 
 
 def stringify(values: list[Any]) -> str:

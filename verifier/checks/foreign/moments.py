@@ -13,6 +13,9 @@ _WRITTEN = re.compile(
     r"\s*(?P<half>[AP]M)?\s*(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>[0-5]\d)?)?)?",
     re.IGNORECASE,
 )
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_DAY_THEN_MONTH = re.compile(r"(?:\w{3}, )?(?P<day>\d\d?)[- ](?P<month>[A-Za-z]{3})[a-z]*[- ](?P<year>\d{4}|\d\d)\b")
+_MONTH_THEN_DAY = re.compile(r"(?P<month>[A-Za-z]{3})[a-z]*\.? (?P<day>\d\d?),? (?P<year>\d{4})\b")
 _NUMBER = re.compile(r"\d{1,19}([.,]\d{1,20})?", re.ASCII)
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)  # noqa: DTZ001 - a spreadsheet's times have no zone
 _UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -39,8 +42,15 @@ def exact(text: str) -> str | None:
         return None
 
 
+def same(one: object, other: object) -> bool:
+    """Whether two texts name one moment, however each is written. A time without a zone is taken as UTC."""
+    if not (isinstance(one, str) and isinstance(other, str)):
+        return False
+    return one == other or any(a.instant() == b.instant() for a in readings(one) for b in readings(other))
+
+
 def readings(text: str) -> list[Reading]:
-    text = text.strip()
+    text = _month_as_number(text.strip())
     if _NUMBER.fullmatch(text):
         return _counted(Decimal(text.replace(",", ".")))
     match = _WRITTEN.fullmatch(text) if len(text) < 80 else None
@@ -66,6 +76,14 @@ def readings(text: str) -> list[Reading]:
         except ValueError:
             continue
     return found
+
+
+def _month_as_number(text: str) -> str:
+    match = _DAY_THEN_MONTH.match(text) or _MONTH_THEN_DAY.match(text)
+    if match is None or match["month"].lower() not in _MONTHS:
+        return text
+    year = match["year"] if len(match["year"]) == 4 else "20" + match["year"]
+    return f"{year}-{_MONTHS.index(match['month'].lower()) + 1}-{match['day']}{text[match.end() :]}"
 
 
 def _zone(match: re.Match[str]) -> tzinfo | None:

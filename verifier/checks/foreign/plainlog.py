@@ -175,7 +175,9 @@ class CsvLog(PlainLog):
 
     def _is_record(self, line: int, row: dict[str, Any]) -> bool:
         first = next(cell for cell in row.values() if cell.strip())
-        if plain_name(first[:20]) in ("total", "totals", "grandtotal") and not moments.readings(self._time(row)):
+        is_total = plain_name(first[:20]) in ("total", "totals", "grandtotal") and not moments.readings(self._time(row))
+        is_units = all(cell.startswith(("(", "[")) for cell in row.values() if cell.strip())
+        if is_total or (is_units and not any(row[column] for column in self.matched.values())):
             self.table.skip(line)
             return False
         return True

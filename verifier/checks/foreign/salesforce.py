@@ -9,12 +9,13 @@ from functools import partial
 from typing import Any
 
 from ledger.format import times
+from ledger.format.pointers import pointer
 from verifier.checks.foreign import apex, moments, resaving, zones
 from verifier.checks.foreign.apex import Match, Row
 from verifier.checks.foreign.hashchain import Chain
 from verifier.checks.foreign.spool import Spool
 from verifier.checks.foreign.tables import Table, cell_value, plain_name
-from verifier.checks.foreign.trails import Entry, Importer, Options, Trail, pointer, present, quote
+from verifier.checks.foreign.trails import Entry, Importer, Options, Trail, present, quote
 from verifier.checks.results import Finding, Unusable
 
 _TEXTS = ("Agent_Id__c", "Action_Type__c", "Input_Context__c", "Output_Result__c", "Reasoning__c")
@@ -159,7 +160,7 @@ class _Session:
                 previous_hash=row.previous or None,
                 restored=match and match.restored,
                 extra=row.extra or None,
-                uncovered=[pointer("source", "extra", name) for name in row.extra] or None,
+                uncovered=[pointer(("source", "extra", name)) for name in row.extra] or None,
             )
             members = present(input=cell_value(given), output=cell_value(result), reasoning=reasoning or None)
             yield Entry(times.to_text(datetime.fromtimestamp(instant, UTC)), agent_id, action_type, members, source)

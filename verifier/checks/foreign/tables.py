@@ -38,7 +38,7 @@ class Table:
         """The header is the first row with the most known names, or else the first of the widest rows."""
         self.file = file
         self.skipped: list[int] = []
-        best = (0, 0)
+        best, self._spaced = (0, 0), False
         self.separator, self._header_at, self.header = ",", 0, [""]
         for separator in SEPARATORS:
             for index, row in enumerate(_first_rows(file.head, separator)):
@@ -46,6 +46,7 @@ class Table:
                 score = (known if known > 1 else 0, 0 if known > 1 else sum(1 for cell in row if cell.strip()))
                 if score > best:
                     best, self.separator, self._header_at = score, separator, index
+                    self._spaced = len(row) > 1 and all(cell.startswith(" ") for cell in row[1:])
                     self.header = [cell.strip().lstrip("\ufeff") for cell in row]
         while self.header and not self.header[-1]:
             self.header.pop()
@@ -62,7 +63,7 @@ class Table:
                     raise too_long(line)
                 yield text
 
-        reader = csv.reader(lines(), delimiter=self.separator, strict=True)
+        reader = csv.reader(lines(), delimiter=self.separator, skipinitialspace=self._spaced, strict=True)
         self.skipped.clear()
         try:
             for index, row in enumerate(reader):

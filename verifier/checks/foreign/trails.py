@@ -148,10 +148,6 @@ def quote(text: str) -> str:
     return "“" + repr(text[:60])[1:-1] + ("…”" if len(text) > 60 else "”")
 
 
-def pointer(*steps: str | int) -> str:
-    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
-
-
 def present(**members: Any) -> dict[str, Any]:
     return {name: value for name, value in members.items() if value is not None}
 

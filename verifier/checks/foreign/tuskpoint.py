@@ -127,7 +127,7 @@ class TuskPoint(Importer):
                 yield Trail(str(path), "tuskpoint", members, manifest.count, outcome, entries, sha256(data).hexdigest())
 
     def _check(self, manifest: Manifest, folder: PurePosixPath) -> Outcome:
-        outcome, steps = Outcome(), []
+        outcome, steps = Outcome(), list[dict[str, Any]]()
         statuses: Counter[str] = Counter()
         codes: set[str | None] = set()
         for at, (checkpoint_id, entry) in enumerate(manifest.entries()):
@@ -208,7 +208,8 @@ class TuskPoint(Importer):
             source = present(
                 id=checkpoint_id,
                 blob_id=entry["blob_id"],
-                hash=entry.get("blob_sha256"),
+                hash=entry.get("blob_sha256") or None,
+                found_hash=step.recomputed,
                 status=step.status,
                 reason=step.code,
                 parent=entry.get("parent_checkpoint_id"),
@@ -226,7 +227,8 @@ class TuskPoint(Importer):
             if step.blob:
                 channels = step.blob["channel_values"].items()
                 members["state"] = {name: _value(typed) for name, typed in channels if not langgraph.is_internal(name)}
-            found = moments.readings(entry.get("timestamp") or "")
+            time = step.blob["checkpoint"].get("ts") if step.blob else entry.get("timestamp")
+            found = moments.readings(time) if isinstance(time, str) else []
             yield Entry(
                 times.to_text(found[0].instant()) if found else None, "tuskpoint", "checkpoint", members, source
             )
@@ -245,9 +247,10 @@ def _parse_blob(inflated: bytes | None) -> dict[str, Any] | None:
 
 
 def _disagreement(checkpoint_id: str, entry: dict[str, Any], blob: dict[str, Any]) -> str | None:
+    listed_time, held_time = entry.get("timestamp"), blob["checkpoint"].get("ts")
     pairs = {
         "checkpoint's id": (checkpoint_id, blob["checkpoint"].get("id")),
-        "time": (entry.get("timestamp"), blob["checkpoint"].get("ts")),
+        "time": (listed_time, held_time) if not moments.same(listed_time, held_time) else (None, None),
         "parent": (entry.get("parent_checkpoint_id"), blob.get("parent_checkpoint_id")),
         "namespace": (entry.get("checkpoint_ns") or "", blob.get("checkpoint_ns") or ""),
     }

@@ -60,6 +60,7 @@ def test_an_ambiguous_date_is_settled_by_another_or_by_the_user_and_never_guesse
 
 def test_the_usual_ways_to_write_a_time_agree(tmp_path):
     written = ["1772359200", "1772359200000", "2026-03-01 10:00:00,250", "2026-03-01T15:30:00+05:30", "46082.416666667"]
+    written += ["1-Mar-26 10:00", "March 1, 2026 10:00 AM", "Sun, 01 Mar 2026 10:00:00 GMT"]
     assert set(times_of(tmp_path, *written)) == {"2026-03-01T10:00:00"}
 
 

@@ -65,6 +65,6 @@ def test_another_layout_of_a_table_changes_nothing(tmp_path, plain_table, layout
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_a_manifest_saved_again_changes_nothing(tmp_path, encoding):
     thread = shutil.copytree(TUSKPOINT / "fork", tmp_path / "thread")
-    text = json.dumps(json.loads((thread / "manifest.json").read_bytes()), indent=2)
+    text = json.dumps(json.loads((thread / "manifest.json").read_bytes()), indent=2).replace("+00:00", "Z")
     save(thread, ENCODINGS[encoding](text), "manifest.json")
     assert result(thread) == result(TUSKPOINT / "fork")

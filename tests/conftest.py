@@ -26,6 +26,22 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.database)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _refuse_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _refuse_skip((yield))
+
+
+def _refuse_skip(report):
+    if report.skipped and os.environ.get("TESTS_MAY_NOT_SKIP") and "public test vectors" not in str(report.longrepr):
+        report.outcome, report.longrepr = "failed", f"Skipping is not allowed here: {report.longrepr}"
+    return report
+
+
 def pytest_configure(config):
     config.addinivalue_line("markers", "database: uses the `site` fixture; CI runs these on PostgreSQL too")
 

@@ -1,0 +1,55 @@
+"""Verify against a bare loop that selects each body and hashes it once, and its memory as sessions grow."""
+
+import json
+import subprocess
+import sys
+from hashlib import sha256
+
+from bench.harness import against_target, best_of, peak_memory_mb, start_django, temporary_site
+
+SIZES = (100_000, 200_000, 1_000_000)
+
+
+def floor(session_id: str) -> None:
+    from django.db import connection
+
+    from ledger import database
+
+    query = "SELECT body FROM ledger_record WHERE session_id = {} ORDER BY sequence"
+    with database.snapshot():
+        if database.is_sqlite():
+            rows = connection.connection.execute(query.format("?"), [session_id])
+        else:
+            rows = connection.connection.cursor(name="floor", binary=True).execute(query.format("%s"), [session_id])
+            rows.itersize = 2000
+        for (body,) in rows:
+            sha256(body).digest()
+        rows.close()
+
+
+def measure(session_id: str) -> None:
+    """In a process of its own, so that its peak memory is Verify's."""
+    start_django()
+    from verifier import verdicts, verification
+
+    def verify() -> None:
+        if verdicts.record(verification.verify(session_id), "request").verdict != "verified":
+            sys.exit("The session did not verify.")
+
+    rounds = [(best_of(1, lambda: floor(session_id)), best_of(1, verify)) for _ in range(3)]
+    print(json.dumps([*map(min, zip(*rounds, strict=True)), peak_memory_mb()]))
+
+
+def main() -> None:
+    memory = {}
+    with temporary_site() as site:
+        for size in SIZES:
+            command = [sys.executable, "-m", "bench.verify", site.filled(size)]
+            bare, verify, memory[size] = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+            print(f"{size:,} records: bare loop {bare:.2f} s, Verify {verify:.2f} s, peak {memory[size]:.0f} MB")
+            against_target("  Verify over the bare loop", verify / bare, at_most=3)
+    against_target("Extra MB from 100,000 to 1,000,000 records", memory[SIZES[-1]] - memory[SIZES[0]], at_most=20)
+
+
+if __name__ == "__main__":
+    measure(sys.argv[1]) if sys.argv[1:] else main()

@@ -1,0 +1,129 @@
+"""Throw-away PostgreSQL and Redis servers on loopback.
+
+`python -m tests.services COMMAND...` runs a command with TEST_DATABASE_URL set to such a PostgreSQL.
+"""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from tests.servers import free_port, require, wait_for
+
+
+class _Service:
+    """Starts on entry and stops on exit. In between, `kill` and `start` play a crash and a restart."""
+
+    user = None
+    stop_signal = signal.SIGTERM
+
+    def __enter__(self):
+        self.port = free_port()
+        self.folder = Path(tempfile.mkdtemp(prefix="counterfoil-service-"))
+        try:
+            self.create()
+            self.start()
+        except BaseException:
+            shutil.rmtree(self.folder)
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.process.send_signal(self.stop_signal)
+        self.process.wait(60)
+        shutil.rmtree(self.folder)
+
+    def create(self):
+        pass
+
+    def start(self):
+        def up():
+            if self.process is None or self.process.poll() is not None:
+                with (self.folder / "log").open("a") as log:
+                    self.process = subprocess.Popen(
+                        self.command(), stdout=log, stderr=log, user=self.user, cwd=self.folder, process_group=0
+                    )
+            return self.answers()
+
+        self.process = None
+        wait_for(up, what=type(self).__name__)
+
+    def kill(self):
+        children = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children")
+        for pid in [self.process.pid, *map(int, children.read_text().split() if children.exists() else [])]:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        self.process.wait()
+
+
+class PostgreSQL(_Service):
+    user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
+    stop_signal = signal.SIGINT
+
+    def __init__(self, durable=False):
+        self.durable = durable
+        installed = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True), shutil.which("initdb")]
+        if installed[0] is None:
+            pytest.skip("PostgreSQL is not installed")
+        self.bin = Path(installed[0]).resolve().parent
+
+    @property
+    def url(self):
+        return f"postgres://postgres@127.0.0.1:{self.port}/postgres"
+
+    def create(self):
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        command = [
+            self.bin / "initdb",
+            "-D",
+            "data",
+            "-U",
+            "postgres",
+            "-A",
+            "trust",
+            "-E",
+            "UTF8",
+            "--no-locale",
+            "-N",
+        ]
+        subprocess.run(command, user=self.user, cwd=self.folder, check=True, capture_output=True)
+
+    def command(self):
+        options = ["listen_addresses=127.0.0.1", "unix_socket_directories=", f"fsync={self.durable}"]
+        return [self.bin / "postgres", "-D", "data", "-p", str(self.port), *(f"--{option}" for option in options)]
+
+    def answers(self):
+        with suppress(psycopg.OperationalError), psycopg.connect(self.url):
+            return True
+        return False
+
+
+class Redis(_Service):
+    def __init__(self):
+        self.program = require("redis-server")
+
+    @property
+    def url(self):
+        return f"redis://127.0.0.1:{self.port}/0"
+
+    def command(self):
+        return [self.program, "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+
+    def answers(self):
+        with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
+            return True
+        return False
+
+
+if __name__ == "__main__":
+    with PostgreSQL() as postgresql:
+        sys.exit(subprocess.run(sys.argv[1:], env={**os.environ, "TEST_DATABASE_URL": postgresql.url}).returncode)

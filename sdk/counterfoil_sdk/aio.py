@@ -48,6 +48,9 @@ class AsyncSession:
     async def branch(self, checkpoint: Mapping[str, Any] | uuid.UUID | str, **fields: Any) -> "AsyncSession":
         return AsyncSession(await asyncio.to_thread(self.sync.branch, checkpoint, **members(fields)))
 
+    async def replay(self, signed: dict[str, Any]) -> dict[str, Any]:
+        return await asyncio.to_thread(self.sync.replay, signed)
+
     async def seal(self) -> dict[str, Any]:
         return await asyncio.to_thread(self.sync.seal)
 

@@ -21,7 +21,10 @@ class Chain:
         self._unanswered: set[str] = set()
 
     def allow_for(self, ids: Iterable[str]) -> None:
-        """These writes got no answer, or wait in a buffer. If they turn up in the chain, they are ours."""
+        """These writes got no answer, or wait in a buffer. If they turn up in the chain, they are ours.
+
+        The site chooses the id of a replay record, so such a write goes by its action type.
+        """
         self._unanswered.update(ids)
 
     def extend(self, answer: dict[str, Any], ids: list[str], deadline: float) -> None:
@@ -44,10 +47,10 @@ class Chain:
 
     def catch_up(self, deadline: float, until: int | None = None) -> None:
         """Follow records after our head for as long as they are our own."""
-        for record in islice(self._records(self.count, deadline), None if until is None else until - self.count):
+        for record in islice(self._links(self.count, deadline), None if until is None else until - self.count):
             if record["previous_hash"] != self.head:
                 raise self._mismatch(f"record {record['sequence']} does not link to the head that this writer saw")
-            if record["id"] not in self._unanswered:
+            if self._unanswered.isdisjoint((record["id"], record["action_type"])):
                 if not self.shared:
                     raise self._mismatch(
                         f"record {record['sequence']} was not sent by this writer. To write from several processes, "
@@ -62,13 +65,13 @@ class Chain:
     def confirm_head(self, deadline: float) -> None:
         if self.count == 0:
             return
-        record = next(iter(self._records(self.count - 1, deadline, limit=1)), None)
+        record = next(iter(self._links(self.count - 1, deadline, limit=1)), None)
         found = record["hash"] if record else "no such record"
         if found != self.head:
             raise self._mismatch(f"record {self.count - 1} had the hash {self.head}; now the site has {found}")
 
-    def _records(self, start: int, deadline: float, limit: int = 20) -> Iterable[dict[str, Any]]:
-        return self._transport.items(f"sessions/{self.session}/records/?start={start}&limit={limit}", deadline)
+    def _links(self, start: int, deadline: float, limit: int = 200) -> Iterable[dict[str, Any]]:
+        return self._transport.items(f"sessions/{self.session}/links/?start={start}&limit={limit}", deadline)
 
     def _mismatch(self, what: str) -> ChainMismatch:
         return ChainMismatch(f"Session {self.session} is not as this writer left it: {what}.")

@@ -9,6 +9,7 @@ from counterfoil_sdk import buffer, wire
 from counterfoil_sdk.client import Client
 from counterfoil_sdk.errors import ChainMismatch, CounterfoilError, Unavailable
 from counterfoil_sdk.options import add_run_option, add_session_options, seconds
+from counterfoil_sdk.writer import no_such_run
 
 TAMPERED, UNUSABLE, UNPROVED = 1, 2, 3
 
@@ -83,7 +84,7 @@ def flush(options: argparse.Namespace) -> int:
 def _sessions(client: Client, run: str) -> list[str]:
     if found := client.run_sessions(run):
         return [session["id"] for session in found]
-    raise CounterfoilError(f"This token's project has no run named {run!r}. A run exists from its first record.")
+    raise no_such_run(run)
 
 
 def _say(options: argparse.Namespace, answer: dict[str, Any], sentence: str) -> None:

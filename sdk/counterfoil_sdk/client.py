@@ -5,12 +5,12 @@ import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
-from urllib.parse import quote
 
 from counterfoil_sdk.buffer import Buffer
 from counterfoil_sdk.errors import CounterfoilError, Unavailable
 from counterfoil_sdk.session import Session, members
 from counterfoil_sdk.transport import Transport
+from counterfoil_sdk.writer import run_sessions
 
 _PLATFORMS = {
     "python_client": "Python client",
@@ -53,7 +53,7 @@ class Client:
         run: str | None = None,
         external_id: str | None = None,
         subjects: Iterable[Any] | None = None,
-        initiator: Any = None,
+        initiator: str | None = None,
         platform: str | None = None,
         metadata: Mapping[str, Any] | None = None,
         capture: str = "python_client",
@@ -78,8 +78,7 @@ class Client:
 
     def run_sessions(self, run: str) -> list[dict[str, Any]]:
         """The sessions of a run, oldest first. It has several if it went on after a seal."""
-        found = self.items(f"sessions/?run={quote(run, safe='')}")
-        return sorted(found, key=lambda session: session["created_at"])
+        return run_sessions(self._transport, run)
 
     def verify(self, session_id: uuid.UUID | str, timeout: float = 60) -> dict[str, Any]:
         """Have the site verify a session, and wait for `{verdict, reason, limits, findings, ...}`."""

@@ -1,5 +1,6 @@
 """One agent's view of a session: record, checkpoint, branch, seal, verify."""
 
+import re
 import time
 import traceback
 import uuid
@@ -9,7 +10,7 @@ from datetime import datetime
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from counterfoil_sdk import clock, tools
+from counterfoil_sdk import clock, replay, tools, wire
 from counterfoil_sdk.buffer import Buffer
 from counterfoil_sdk.chain import Chain
 from counterfoil_sdk.errors import CounterfoilError, Unavailable
@@ -19,6 +20,9 @@ from counterfoil_sdk.writer import Writer, ids_in
 
 if TYPE_CHECKING:
     from counterfoil_sdk.client import Client
+
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_NAMED_IDS = uuid.UUID("6f0c1d0e-52b4-4c59-9a57-3f1f8f6a2c11")
 
 entered: ContextVar[tuple["Session", ...]] = ContextVar("counterfoil_sessions", default=())
 
@@ -75,7 +79,7 @@ class Session:
         *,
         input: Any = None,
         output: Any = None,
-        reasoning: Any = None,
+        reasoning: str | None = None,
         subjects: Iterable[Any] | None = None,
         metadata: Mapping[str, Any] | None = None,
         id: uuid.UUID | str | None = None,
@@ -89,7 +93,7 @@ class Session:
 
     def record_many(self, actions: Iterable[Mapping[str, Any]]) -> list[Receipt]:
         """Store up to 5,000 actions, all or none. Each has the arguments of `record`."""
-        records = [_identified(members(action)) for action in actions]
+        records = [self._identified(members(action)) for action in actions]
         answer = self._write("records", records) if records else None
         if answer is None:
             return [Receipt(record["id"]) for record in records]
@@ -100,7 +104,7 @@ class Session:
 
     def checkpoint(self, name: str, state: Any, **fields: Any) -> dict[str, Any]:
         """Store a named snapshot. `fields` are those of the route, such as `code_version` and `metadata`."""
-        body = _identified(members({"name": name, **fields})) | {"state": to_json(state)}
+        body = self._identified(members({"name": name, **fields})) | {"state": to_json(state)}
         return self._write("checkpoints", body) or {"id": body["id"], "name": name, "buffered": True}
 
     def branch(self, checkpoint: Mapping[str, Any] | uuid.UUID | str, **fields: Any) -> "Session":
@@ -118,19 +122,23 @@ class Session:
         branch._writer.chain = Chain(self._transport, answer["id"], count, head, shared=False)
         return branch
 
+    def replay(self, signed: dict[str, Any]) -> dict[str, Any]:
+        """Upload what `replay.Run.sign` returned. Frozen evidence may be confidential, so it is never buffered."""
+        self._catch_up()
+        return [self._writer.write("replays", part, self._transport.deadline()) for part in replay.parts(signed)][-1]
+
     def seal(self) -> dict[str, Any]:
         """Close the session: `{session, count, head, root}`. A sole writer confirms the head that it saw."""
         answer = self._attempt(self._writer.seal, insist=True)
         if answer is None and self._buffer:
             self._buffer.keep(self._writer.opening, "seal", None)
-            self._seal_on_exit = self._seal_on_exit and self.run is None
             return {"buffered": True}
         return answer
 
     def verify(self, timeout: float = 60) -> dict[str, Any]:
         """Have the site verify the session, and wait for its answer. Read `verdict`: tampering is not an exception."""
         self._catch_up()
-        return self.client.verify(self._writer.open(self._transport.deadline()).session, timeout)
+        return self.client.verify(self._writer.find(self._transport.deadline()).session, timeout)
 
     def tool(
         self,
@@ -156,6 +164,17 @@ class Session:
             if error is None:
                 raise
             error.add_note(f"Counterfoil could not finish the session: {failure}")
+
+    def _identified(self, record: dict[str, Any]) -> dict[str, Any]:
+        """The id is fixed before the first try. A caller's own id gets no time of ours, or its repeat would differ."""
+        if "id" not in record:
+            return {"id": str(uuid.uuid4()), "timestamp": clock.now(), **record}
+        given, metadata = str(record["id"]), record.get("metadata", {})
+        if _UUID.fullmatch(given):
+            return {**record, "id": given.lower()}
+        name = wire.dumps([self.run or self.id, given]).decode()
+        kept = {"source_id": given, **metadata} if isinstance(metadata, dict) else metadata
+        return {**record, "id": str(uuid.uuid5(_NAMED_IDS, name)), "metadata": kept}
 
     def _write(self, route: str, body: Any) -> dict[str, Any] | None:
         answer = self._attempt(lambda deadline: self._writer.write(route, body, deadline))
@@ -202,11 +221,6 @@ def members(fields: Mapping[str, Any]) -> dict[str, Any]:
         several = isinstance(subjects, Iterable) and not isinstance(subjects, str | Mapping)
         given["subjects"] = list(subjects) if several else [subjects]
     return {key: to_json(value) for key, value in given.items()}
-
-
-def _identified(record: dict[str, Any]) -> dict[str, Any]:
-    """The id is fixed before the first try. A caller's own id gets no time of ours, or its repeat would differ."""
-    return record if "id" in record else {"id": str(uuid.uuid4()), "timestamp": clock.now(), **record}
 
 
 def _current() -> Session:

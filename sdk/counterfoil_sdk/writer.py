@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from typing import Any
+from urllib.parse import quote
 
 from counterfoil_sdk import wire
 from counterfoil_sdk.chain import Chain
@@ -36,6 +37,16 @@ class Writer:
                 self._unanswered.clear()
             return self.chain
 
+    def find(self, deadline: float) -> Chain:
+        """`open` for sealing and verifying, which must not add an empty session to a run that has ended."""
+        with self._lock:
+            if self.chain or "run" not in self.opening:
+                return self.open(deadline)
+            run = self.opening["run"]
+            if not (found := run_sessions(self._transport, run, deadline)):
+                raise no_such_run(run)
+            return Chain(self._transport, found[-1]["id"], found[-1]["count"], found[-1]["head"], shared=True)
+
     def allow_for(self, ids: list[str]) -> None:
         with self._lock:
             if self.chain:
@@ -44,14 +55,16 @@ class Writer:
                 self._unanswered += ids
 
     def write(self, route: str, body: Any, deadline: float) -> dict[str, Any]:
-        """Append a list of `records`, or one of the `checkpoints`. The answer gains `session`."""
+        """Append a list of `records`, one of the `checkpoints` or a part of `replays`. The answer gains `session`."""
+        if route == "replays":
+            return self._append(route, lambda: body, ["replay"], deadline)
         if isinstance(body, list):
             return self._append(route, lambda: [self._own(record) for record in body], ids_in(body), deadline)
         return self._append(route, lambda: self._own(body), ids_in(body), deadline)
 
     def seal(self, deadline: float) -> dict[str, Any]:
         with self._lock:
-            chain = self.open(deadline)
+            chain = self.find(deadline)
             for _ in range(2):
                 seen = {"count": chain.count, "head": chain.head} if self._checked and chain.sole else {}
                 try:
@@ -61,7 +74,7 @@ class Writer:
                         raise
                     chain.resynchronise(deadline)
                     continue
-                if self._checked and (answer["count"], answer["head"]) != (chain.count, chain.head):
+                if self._checked and answer["head"] != chain.head:
                     chain.confirm_head(deadline)
                 return {**answer, "session": chain.session}
             raise ChainMismatch(f"Session {chain.session} does not end at the head that this writer saw, {chain.head}.")
@@ -108,6 +121,25 @@ class Writer:
         if self._late_external_id and isinstance(metadata, dict):
             record["metadata"] = {"external_id": self._late_external_id, **metadata}
         return record
+
+
+def run_sessions(transport: Transport, run: str, deadline: float | None = None) -> list[dict[str, Any]]:
+    """Oldest first, by their links and not by clocks, which differ between servers."""
+    found = list(transport.items(f"sessions/?run={quote(run, safe='', errors='replace')}", deadline)) if run else []
+    before = {each["id"]: each["origin"].get("session") for each in found if isinstance(each["origin"], dict)}
+
+    def ancestors(session: dict[str, Any]) -> int:
+        id, count = session["id"], 0
+        while id in before and count < len(found):
+            id, count = before[id], count + 1
+        return count
+
+    return sorted(found, key=ancestors)
+
+
+def no_such_run(run: str) -> Refused:
+    message = f"This token's project has no run named {run!r}. A run exists from its first record."
+    return Refused(message, 404, "not_found")
 
 
 def ids_in(body: Any) -> list[str]:

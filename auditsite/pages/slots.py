@@ -13,6 +13,7 @@ from django.utils.safestring import SafeString, mark_safe
 Menu = Literal["main", "assurance", "settings", "account"]
 Slot = Literal[
     "site.notices",
+    "overview.top",
     "overview.main",
     "overview.side",
     "sessions.actions",
@@ -102,6 +103,12 @@ def render(slot: str, request: HttpRequest, *subject: Any) -> SafeString:
     return mark_safe("".join(render_to_string(part.template, part.context, request) for part in parts if part))
 
 
+def decorate(request: HttpRequest, page: Any, steps: Iterable[Any]) -> None:
+    sound = [step for step in steps if step.state in ("sound", "unproved")]
+    for function in fillers("timeline", request):
+        function(request, page, sound)
+
+
 def fillers(slot: str, request: HttpRequest) -> Iterable[Callable[..., Any]]:
     return [function for _, roles, function in _fillers[slot] if _allowed(request, roles)]
 
@@ -128,4 +135,4 @@ def _register(slot: str, order: int, roles: Roles) -> Callable[[F], F]:
 
 
 def _allowed(request: HttpRequest, roles: Roles) -> bool:
-    return roles is None or getattr(request.user, "role", None) in roles
+    return roles is None or getattr(getattr(request, "principal", None), "role", None) in roles

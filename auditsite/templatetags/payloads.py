@@ -51,6 +51,20 @@ def label(key: str) -> str:
     return _ACRONYMS.sub(lambda match: match[0].upper(), key.replace("_", " ").capitalize())
 
 
+def marked_value(value: Any) -> str:
+    """In words, a value that the client could not send as plain JSON."""
+    if not isinstance(value, dict) or len(value) != 1:
+        return ""
+    match value:
+        case {"$opaque": str(kind)}:
+            return f"an object that could not be recorded ({kind[:200]})"
+        case {"$bytes": str(encoded)}:
+            return f"binary data, {len(encoded.rstrip('=')) * 3 // 4:,} bytes"
+        case {"$number": "NaN" | "Infinity" | "-Infinity" as name}:
+            return f"not a finite number ({name})"
+    return ""
+
+
 def literal(value: Any) -> str:
     try:
         return canonical.dumps(value).decode()
@@ -68,7 +82,9 @@ class _Labelled:
 
     def render(self, value: Any, pointer: str) -> str:
         self.values_left -= 1
-        if isinstance(value, dict) and value:
+        if words := marked_value(value):
+            html = f'<span class="value absent">{usertext(words)}</span>'
+        elif isinstance(value, dict) and value:
             html = self._members(value, pointer)
         elif isinstance(value, list | tuple) and value:
             html = self._items(value, pointer)
@@ -85,7 +101,7 @@ class _Labelled:
             labels = keys
         rows = []
         for key, name, member in self._within_budget(zip(keys, labels, members.values(), strict=False)):
-            nested = ' class="nested"' if isinstance(member, dict | list | tuple) and member else ""
+            nested = ' class="nested"' if _is_branch(member) and not marked_value(member) else ""
             term = self._text(name)
             shown = self.render(member, f"{pointer}/{key.replace('~', '~0').replace('/', '~1')}")
             rows.append(f"<div{nested}><dt>{term}</dt><dd>{shown}</dd></div>")
@@ -115,6 +131,10 @@ class _Labelled:
             yield entry
 
 
+def _is_branch(value: Any) -> bool:
+    return isinstance(value, dict | list | tuple) and bool(value)
+
+
 def _more(count: int, unit: str = "") -> str:
     return _omitted(f"… and {count:,} more{unit}, not shown here.") if count else ""
 
@@ -124,7 +144,7 @@ def _omitted(note: str) -> SafeString:
 
 
 def _indented(value: Any, newline: str) -> Iterator[str]:
-    if not (isinstance(value, dict | list | tuple) and value):
+    if not _is_branch(value):
         yield literal(value)
         return
     opening, closing = "{}" if isinstance(value, dict) else "[]"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from django import template
 from django.templatetags.static import static
@@ -11,6 +12,7 @@ from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
+from auditsite.display import wording
 from auditsite.pages import slots
 from auditsite.templatetags import payloads, text
 from auditsite.templatetags.text import plain, usertext
@@ -20,6 +22,9 @@ register = template.Library()
 for library in (payloads.register, text.register):
     register.tags.update(library.tags)
     register.filters.update(library.filters)
+
+
+register.filter(wording.gist)
 
 
 class Look(NamedTuple):
@@ -32,6 +37,7 @@ LOOKS = {
     "verified": Look("Verified", "good", "verified"),
     "tampered": Look("Tampered", "bad", "tampered"),
     "unverified": Look("Unverified", "warn", "unverified"),
+    "changed": Look("Changed", "bad", "warning"),
     "intact": Look("Intact so far", "info", "intact"),
     "unchecked": Look("Not checked", "neutral", "unchecked"),
     "passed": Look("Passed", "good", "passed"),
@@ -48,6 +54,7 @@ LOOKS = {
     "done": Look("Done", "neutral", "check"),
 }
 _MESSAGE_LOOKS = {"success": ("good", "passed"), "warning": ("warn", "warning"), "error": ("bad", "warning")}
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _DIGEST = re.compile(r"[0-9A-Za-z+/=:_-]{24,}")
 
 
@@ -64,8 +71,8 @@ def look(status: str | None, reason: str | None = None) -> Look:
 
 
 @register.simple_tag
-def verdict(status: str | None, reason: str | None = None, at: datetime | str | None = None) -> SafeString:
-    word, tone, name = look(status, reason)
+def verdict(status: Look | str | None, reason: str | None = None, at: datetime | str | None = None) -> SafeString:
+    word, tone, name = status if isinstance(status, Look) else look(status, reason)
     badge = format_html('<span class="badge {}">{}{}</span>', tone, icon(name), word)
     return format_html('<span class="verdict">{} {}</span>', badge, when(at)) if at else badge
 
@@ -114,6 +121,22 @@ def when(value: datetime | str | None, precision: str = "minutes") -> SafeString
     }[precision]
     machine = moment.isoformat(timespec="milliseconds")
     return format_html('<time datetime="{}" title="{}">{}</time>', machine, times.to_text(moment), shown)
+
+
+@register.filter
+def when_after(value: str, start: str) -> SafeString:
+    """The time of day alone, unless the date is not that of `start`."""
+    try:
+        same_day = len({timezone.localdate(times.parse(stored)) for stored in (value, start)}) == 1
+    except (ValueError, OverflowError):
+        same_day = False
+    return when(value, "clock" if same_day else "seconds")
+
+
+@register.filter
+def addressable(identifier: str) -> str:
+    """An id to put in a URL. One that was damaged in the database leads to "no such page", not to a crash."""
+    return identifier if _UUID.fullmatch(identifier) else str(UUID(int=0))
 
 
 @register.filter

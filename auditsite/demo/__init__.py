@@ -1,0 +1,61 @@
+"""The demo: a few weeks of invented work, written through the real ledger into a home of its own.
+
+A feature adds a module here with `populate(demo)`, and optionally `tamper(demo)`, which runs once every session has
+been verified. See `stage.Demo` for what they are given.
+"""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from django.conf import settings
+
+from auditsite.demo import history, notes
+from auditsite.demo.stage import PEOPLE, Demo
+from ledger import clock
+from ledger.discovery import modules_in
+from ledger.models import Session
+
+
+def seed() -> list[tuple[str, str, str]]:
+    """Write the demo unless it is there already. Returns each login as (username, role, password)."""
+    if not settings.DEMO:
+        raise RuntimeError("The demo is only ever written into its own home: use `counterfoil serve --demo`.")
+    if not notes.exist():
+        with _uninterrupted():
+            _write()
+    return [(username, role, notes.password()) for username, role in PEOPLE.values()]
+
+
+def _write() -> None:
+    features, today = modules_in(__name__), clock.moment()
+    with Demo(today - timedelta(days=history.DAYS + 1), today, notes.password()) as demo:
+        history.write(demo)
+        populating_from = clock.now()
+        for feature in features:
+            if hasattr(feature, "populate"):
+                demo.wait(25 * 60)
+                feature.populate(demo)
+        added = list(Session.objects.filter(created_at__gt=populating_from).order_by("created_at"))
+        for session in added:
+            demo.verify(session, "seal" if session.sealed_at else "audit")
+        demo.wait_until(today - timedelta(hours=3))
+        for feature in features:
+            if hasattr(feature, "tamper"):
+                feature.tamper(demo)
+        demo.wait_until(today - timedelta(hours=2))
+        for session in added:
+            demo.verify(session, "audit")
+        history.finish(demo)
+        notes.keep_suggestions(demo.suggestions)
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ctrl-C takes effect a few seconds later, and leaves a whole demo for the next start."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

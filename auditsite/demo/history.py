@@ -1,0 +1,137 @@
+"""Four weeks of ordinary work, and the few times that someone went into the database afterwards."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from itertools import count
+from random import Random
+from typing import Any
+
+from django.urls import reverse
+
+from auditsite.demo import tampering
+from auditsite.demo.stage import Demo
+from auditsite.demo.stories import claims, lending, pricing
+from auditsite.demo.stories.story import Story
+from ledger import progress
+from ledger.models import Session
+
+DAYS = 27
+
+Teller = Callable[[Random, int], Story]
+ROTA: tuple[Teller, ...] = (
+    lending.loan,
+    pricing.discount,
+    claims.claim,
+    lending.screening,
+    pricing.discount,
+    lending.loan,
+    claims.claim,
+    pricing.price_review,
+)
+SESSIONS_A_DAY = (1, 2, 1, 0, 1, 3, 1, 2, 0)
+
+
+def write(demo: Demo) -> None:
+    """Up to yesterday. Each session is verified when it is sealed, as on a real site."""
+    numbers, incidents = (
+        count(),
+        {9: _restored, 14: _escalation_removed, 18: _deleted, 21: _rewritten, 23: _tail_cut, 25: _payment_raised},
+    )
+    for day in range(DAYS):
+        morning = (demo.today - timedelta(days=DAYS + 1 - day)).replace(hour=8, minute=0)
+        demo.wait_until(morning)
+        for _ in range(SESSIONS_A_DAY[day % len(SESSIONS_A_DAY)]):
+            number = next(numbers)
+            _work(demo, ROTA[number % len(ROTA)](demo.dice, number))
+        if day in incidents:
+            incidents[day](demo, next(numbers))
+    demo.wait_until(demo.today - timedelta(hours=9))
+
+    intact = _work(demo, _story(demo, lending.loan, next(numbers), "Approved"))
+    unnoticed = _work(demo, story := _story(demo, lending.loan, next(numbers), "Declined"))
+    tampering.edit(unnoticed.id, _position(story, "decision"), _say("The applicant asked to withdraw the application."))
+    demo.kept["numbers"] = numbers
+    demo.suggest("Open a declined loan whose reason was altered afterwards, and press Verify.", _url(unnoticed))
+    demo.suggest("Edit a record of an intact session yourself. Verify, restore it, and verify again.", _url(intact))
+    demo.suggest("See a rewrite with fresh hashes, caught by the signed site log.", _url(demo.kept["rewritten"]))
+
+
+def finish(demo: Demo) -> None:
+    """The last hour: work that is still going on."""
+    demo.wait_until(demo.today - timedelta(minutes=50))
+    for teller, records, checked in ((claims.claim, 4, True), (pricing.discount, 3, True), (lending.loan, 3, False)):
+        session = demo.tell(teller(demo.dice, next(demo.kept["numbers"])), records)
+        progress.log_progress()
+        if checked:
+            demo.verify(session, by="officer2")
+        demo.wait(14 * 60)
+
+
+def _work(demo: Demo, story: Story) -> Session:
+    demo.wait(demo.dice.uniform(20, 110) * 60)
+    session = demo.tell(story)
+    demo.verify(session, "seal")
+    return session
+
+
+def _restored(demo: Demo, number: int) -> None:
+    session = _work(demo, story := _story(demo, pricing.discount, number, "Approved"))
+    tampering.edit(session.id, _position(story, "decision"), _say("The sales director approved this by phone."))
+    _found(demo, session, by="officer")
+    tampering.restore(session.id)
+    _found(demo, session, by="officer")
+
+
+def _escalation_removed(demo: Demo, number: int) -> None:
+    session = _work(demo, story := _story(demo, lending.loan, number, "Referred"))
+    tampering.delete_record(session.id, _position(story, "escalation"))
+    _found(demo, session)
+
+
+def _deleted(demo: Demo, number: int) -> None:
+    session = _work(demo, _story(demo, lending.screening, number, "Held for review"))
+    tampering.delete_session(session.id)
+    _found(demo, session)
+
+
+def _rewritten(demo: Demo, number: int) -> None:
+    demo.kept["rewritten"] = session = _work(demo, story := _story(demo, pricing.discount, number, "Referred"))
+    tampering.rewrite(session.id, _position(story, "decision"), _say("The discount is within policy."))
+    _found(demo, session)
+
+
+def _tail_cut(demo: Demo, number: int) -> None:
+    session = _work(demo, story := _story(demo, claims.claim, number, "Referred"))
+    tampering.cut_tail(session.id, _position(story, "decision"))
+    _found(demo, session, by="officer2")
+
+
+def _payment_raised(demo: Demo, number: int) -> None:
+    session = _work(demo, story := _story(demo, claims.claim, number, "Settled"))
+    tampering.edit(session.id, _position(story, "create"), lambda body: body["input"].update(amount_gbp=9_400))
+    _found(demo, session)
+
+
+def _found(demo: Demo, session: Session, by: str | None = None) -> None:
+    demo.wait(demo.dice.uniform(2, 4) * 3600)
+    demo.verify(session, "request" if by else "audit", by)
+
+
+def _story(demo: Demo, teller: Teller, number: int, outcome: str) -> Story:
+    """Roll the dice until the story ends the way that the incident needs."""
+    while True:
+        story = teller(demo.dice, number)
+        if story.actions[_position(story, "decision")]["output"]["outcome"] == outcome:
+            return story
+
+
+def _position(story: Story, action_type: str) -> int:
+    return [action["action_type"] for action in story.actions].index(action_type)
+
+
+def _say(rationale: str) -> Callable[[dict[str, Any]], None]:
+    return lambda body: body.update(reasoning=rationale)
+
+
+def _url(session: Session) -> str:
+    return reverse("session", args=[session.id])

@@ -1,0 +1,1 @@
+"""Invented work for the demo's agents. The people and firms are fictional, and the sums add up."""

@@ -1,0 +1,98 @@
+"""What someone who owns the database could do, done for real. Each act refuses to run outside the demo."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.db.models import QuerySet
+
+from auditsite.demo import notes
+from ledger import files, triggers
+from ledger.errors import Forbidden, NotFound
+from ledger.format import canonical, evidence, merkle
+from ledger.models import Record, Session
+
+Change = Callable[[dict[str, Any]], None]
+
+
+def edit(session_id: str, sequence: int, change: Change) -> None:
+    """Change a record's body and leave its hashes alone. The first original is kept, for `restore`."""
+    with _as_owner():
+        record = _records(session_id, sequence).first()
+        if record is None or record.body is None:
+            raise NotFound("not_found", f"This session has no record {sequence} with content to edit.")
+        files.write_once(_original(session_id, sequence), record.body)
+        _records(session_id, sequence).update(body=_changed(record.body, change))
+
+
+def edited(session_id: str) -> list[int]:
+    return sorted(int(path.name) for path in _original(session_id, 0).parent.glob("[0-9]*") if path.name.isdigit())
+
+
+def restore(session_id: str) -> None:
+    for sequence in edited(session_id):
+        with _as_owner():
+            # A body that has been erased in the meantime stays erased.
+            _records(session_id, sequence).exclude(body=None).update(body=_original(session_id, sequence).read_bytes())
+        _original(session_id, sequence).unlink()
+
+
+def delete_record(session_id: str, sequence: int) -> None:
+    with _as_owner():
+        _records(session_id, sequence).delete()
+
+
+def cut_tail(session_id: str, keep: int) -> None:
+    """Drop the last records, and correct the session's own count to match."""
+    with _as_owner():
+        Record.objects.filter(session_id=session_id, sequence__gte=keep).delete()
+        _rehash(session_id)
+
+
+def rewrite(session_id: str, sequence: int, change: Change) -> None:
+    """Change a record and recompute every hash. Only the signed site log can tell."""
+    with _as_owner():
+        _records(session_id, sequence).update(body=_changed(_records(session_id, sequence).get().body or b"", change))
+        _rehash(session_id)
+
+
+def delete_session(session_id: str) -> None:
+    with _as_owner():
+        Record.objects.filter(session_id=session_id).delete()
+        Session.objects.filter(id=session_id).delete()
+
+
+def _rehash(session_id: str) -> None:
+    session, previous, frontier = Session.objects.get(id=session_id), None, merkle.Frontier()
+    for record in list(Record.objects.filter(session_id=session_id).order_by("sequence")):
+        record.body_hash, record.previous_hash = evidence.body_hash(record.salt or b"", record.body or b""), previous
+        record.hash = previous = evidence.record_hash(session.session_hash, record.row())
+        record.save()
+        frontier.extend([bytes.fromhex(record.hash)])
+        session.active_at = record.received_at
+    session.count, session.head, session.root = frontier.size, previous, frontier.root().hex()
+    session.save()
+
+
+def _changed(body: bytes, change: Change) -> bytes:
+    value = evidence.parse_body(body)
+    change(value)
+    return canonical.dumps(value)
+
+
+def _records(session_id: str, sequence: int) -> QuerySet[Record]:
+    return Record.objects.filter(session_id=session_id, sequence=sequence)
+
+
+def _original(session_id: str, sequence: int) -> Path:
+    return notes.folder() / "originals" / session_id / str(sequence)
+
+
+@contextmanager
+def _as_owner() -> Iterator[None]:
+    if not settings.DEMO:
+        raise Forbidden("demo_only", "Evidence can be edited only in the demo.")
+    with triggers.suspended():
+        yield

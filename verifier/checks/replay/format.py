@@ -192,10 +192,9 @@ def read_header(members: dict[str, Any]) -> Header:
 def read(stream: Stream, array: bytes, first: int = 0) -> Iterator[Any]:
     """The objects of a JSON array that starts at index `first` of its stream, up to the first malformed one."""
     try:
-        items = _ARRAYS[stream](array)
+        return iter(_ARRAYS[stream](array))
     except (msgspec.DecodeError, UnicodeDecodeError):
-        items = _read_singly(stream, array, first)
-    return iter(items)
+        return _read_singly(stream, array, first)
 
 
 _TYPES: dict[Stream, Any] = {"steps": Step, "ledger": Entry, "evidence": Evidence}

@@ -100,3 +100,20 @@ def captured(steps, seed=0, response=None):
                 getattr(action, moves[state])(*answer)
                 waiting.append((action, path))
     return run.sign()
+
+
+def uploaded(site, *bodies, seal=True):
+    """The id of a session with one ordinary record, then these runs or parts."""
+    session = site.session(1, seal=False).id
+    for body in bodies:
+        answer = site.agent.post(f"sessions/{session}/replays/", body)
+        assert answer.status_code == 201, answer.content
+    if seal:
+        assert site.agent.post(f"sessions/{session}/seal/").status_code == 200
+    return session
+
+
+def replay_alone(site, session):
+    job = site.agent.post(f"sessions/{session}/replay-verifications/")
+    assert job.status_code == 202
+    return site.agent.get(f"replay-verifications/{job.json()['id']}/").json()

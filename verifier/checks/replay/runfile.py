@@ -27,7 +27,6 @@ class Slice(NamedTuple):
     start: int
     end: int
     first: int
-    items: int
 
 
 class RunFile:
@@ -66,22 +65,17 @@ class RunFile:
             )
         return fmt.read_header(members)
 
-    def arrays(self, stream: Stream) -> Iterator[Iterator[Any]]:
-        """The objects of a stream, a slice at a time."""
-        for start, end, first, _ in self.slices[stream]:
+    def items(self, stream: Stream) -> Iterator[Any]:
+        for start, end, first in self.slices[stream]:
             self._file.seek(start)
-            yield fmt.read(stream, b"[" + self._file.read(end - start) + b"]", first)
+            yield from fmt.read(stream, b"[" + self._file.read(end - start) + b"]", first)
 
     def replay(self, keys: Keys) -> Replay:
         try:
             header = self.header()
         except Malformed as error:
             return Replay((Refusal(error.code),))
-        return check.replay(fmt.Run(header, *map(self._items, fmt.STREAMS)), keys)
-
-    def _items(self, stream: Stream) -> Iterator[Any]:
-        for array in self.arrays(stream):
-            yield from array
+        return check.replay(fmt.Run(header, *map(self.items, fmt.STREAMS)), keys)
 
 
 class _Scanner:
@@ -165,9 +159,9 @@ class _Scanner:
             self.value()
             end, count = self.base + self.at, count + 1
             if end - start >= SLICE_BYTES:
-                found.append(Slice(start, end, first, count - first))
+                found.append(Slice(start, end, first))
                 first = count
-        return [*found, Slice(start, end, first, count - first)] if count > first else found
+        return [*found, Slice(start, end, first)] if count > first else found
 
     def elements(self, opening: str, closing: str) -> Iterator[None]:
         if not self.take(opening):

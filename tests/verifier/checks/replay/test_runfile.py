@@ -69,6 +69,6 @@ def test_malformed_evidence_is_refused_without_being_quoted(change):
     run["evidence"][1].update(change)
     assert replayed(run).result.code == "invalid_frozen_evidence"
     with pytest.raises(Malformed) as fault:
-        list(next(RunFile(io.BytesIO(json.dumps(run).encode())).arrays("evidence")))
+        list(RunFile(io.BytesIO(json.dumps(run).encode())).items("evidence"))
     assert fault.value.field.startswith("evidence")
     assert "MARKER" not in "".join(traceback.format_exception(fault.value))

@@ -1,0 +1,100 @@
+"""What pages and reports show of a run: the grid of steps by artifact, and each action's path. Never its evidence."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from verifier.checks.replay import format as fmt
+from verifier.checks.replay.check import MOVES
+from verifier.replays.stored import StoredRun
+
+_LONGEST_PATH = 8  # a sound path has four states at most; a forged ledger may have any number
+
+
+class Cell(NamedTuple):
+    word: str
+    tone: str
+    icon: str
+
+
+MATCH = Cell("Match", "good", "passed")
+DIFFERS = Cell("Differs", "bad", "failed")
+UNCHECKED = Cell("Unchecked", "neutral", "minus")
+_GRANT_CELLS = {
+    "invalid_signature": Cell("Bad signature", "bad", "failed"),
+    "expired": Cell("Expired", "warn", "warning"),
+    "scope_mismatch": Cell("Out of scope", "warn", "warning"),
+    "key_unavailable": Cell("No key", "warn", "help"),
+}
+
+
+class Row(NamedTuple):
+    number: int
+    cells: list[Cell]
+
+
+@dataclass
+class Path:
+    number: int
+    step: fmt.Step
+    entries: list[fmt.Entry] = field(default_factory=list)
+
+    @property
+    def captured_at(self) -> datetime | None:
+        try:
+            return datetime.fromtimestamp(self.step.captured_at, UTC)
+        except (OverflowError, ValueError, OSError):
+            return None
+
+    @property
+    def finished(self) -> bool:
+        return bool(self.entries) and self.entries[-1].state not in MOVES
+
+
+def grid(summary: dict[str, Any], steps: range) -> list[Row]:
+    """`summary` is a member of a verification's `replays`, or {} for a run that has not been checked."""
+    divergence, rows = summary.get("divergence") or {}, []
+    for step in steps:
+        cells = [MATCH if step < summary.get("compared", 0) else UNCHECKED] * len(fmt.ARTIFACTS)
+        if step == divergence.get("step"):
+            at = fmt.ARTIFACTS.index(divergence["artifact"])
+            cells[: at + 1] = [*[MATCH] * at, DIFFERS]
+        for refusal in summary.get("refusals", []):
+            if refusal["step"] == step and refusal["code"] in _GRANT_CELLS and cells[0] != DIFFERS:
+                cells[0] = _GRANT_CELLS[refusal["code"]]
+        rows.append(Row(step + 1, cells))
+    return rows
+
+
+def focus(summary: dict[str, Any]) -> int:
+    """The step that an officer should see first."""
+    faults = [summary.get("divergence") or {}, *reversed(summary.get("refusals", []))]
+    return next((fault["step"] for fault in faults if fault.get("step") is not None), 0)
+
+
+def window(summary: dict[str, Any], size: int) -> range:
+    """At most `size` steps around the focus."""
+    start = max(0, min(focus(summary) - size // 2, summary["steps"] - size))
+    return range(start, min(start + size, summary["steps"]))
+
+
+def paths(run: StoredRun, steps: range) -> list[Path]:
+    """Reads only the blobs that it needs, and raises as `StoredRun.clear` does."""
+    found = [
+        Path(index + 1, step)
+        for piece in run.pieces("steps")
+        if piece.first < steps.stop and piece.first + piece.blob.count > steps.start
+        for index, step in enumerate(fmt.read("steps", run.clear(piece)), piece.first)
+        if index in steps
+    ]
+    by_action, proposals = {path.step.action_id: path for path in found}, 0
+    for piece in run.pieces("ledger"):
+        proposals += piece.blob.proposals
+        unfinished = [action.encode() for action, path in by_action.items() if not path.finished]
+        if not unfinished:
+            break
+        if proposals > steps.start and any(map((array := run.clear(piece)).__contains__, unfinished)):
+            for entry in fmt.read("ledger", array):
+                if (path := by_action.get(entry.action_id)) and len(path.entries) < _LONGEST_PATH:
+                    path.entries.append(entry)
+    return found

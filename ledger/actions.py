@@ -6,6 +6,7 @@ from ledger import inputs
 from ledger.errors import Invalid, Refusal, TooLarge
 from ledger.format import canonical
 from ledger.format.evidence import ACTION_MEMBERS, ACTION_TYPES
+from ledger.redaction import projects as redaction
 
 _FIELDS = frozenset(("action_type", "id", "agent_id", "timestamp", *ACTION_MEMBERS))
 
@@ -22,8 +23,9 @@ class Draft(NamedTuple):
 
 def drafts(sent: Any, project_id: str) -> list[Draft]:
     """One action or a list, as parsed by `inputs.document`. For other Python values use `drafts_of`."""
+    clean = redaction.for_records(project_id)
     if not isinstance(sent, list):
-        return [_draft(sent)]
+        return [_draft(sent, clean)]
     if not sent:
         raise Invalid("empty_batch", "Send at least one action.")
     if len(sent) > inputs.MAX_BATCH:
@@ -32,7 +34,7 @@ def drafts(sent: Any, project_id: str) -> list[Draft]:
     found: list[Draft] = []
     try:
         for action in sent:
-            found.append(_draft(action))
+            found.append(_draft(action, clean))
     except Refusal as refusal:
         refusal.field = f"[{len(found)}]" + (f".{refusal.field}" if refusal.field else "")
         raise
@@ -44,15 +46,16 @@ def drafts_of(actions: list[dict[str, Any]], project_id: str) -> list[Draft]:
     return drafts(inputs.document(canonical.dumps(actions)), project_id)
 
 
-def _draft(sent: Any) -> Draft:
+def _draft(sent: Any, clean: redaction.Cleaner | None) -> Draft:
     action = inputs.members(sent, _FIELDS)
     action_type = inputs.typed(action.get("action_type"), str, "action_type").lower()
     if action_type not in ACTION_TYPES:
         raise Invalid("unknown_action_type", f"This must be one of: {', '.join(ACTION_TYPES)}.", "action_type")
     identifier, agent_id, timestamp = action.get("id"), action.get("agent_id"), action.get("timestamp")
+    body = inputs.body_members(action, ACTION_MEMBERS)
     return Draft(
         action_type,
-        inputs.within_limit(canonical.dumps_parsed(inputs.body_members(action, ACTION_MEMBERS))),
+        inputs.within_limit(canonical.dumps_parsed(clean(body) if clean else body)),
         None if identifier is None else inputs.identifier(identifier),
         None if agent_id is None else inputs.header_text(agent_id, "agent_id"),
         None if timestamp is None else inputs.time(timestamp, "timestamp"),

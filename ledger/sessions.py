@@ -5,11 +5,13 @@ from hashlib import sha256
 from typing import Any
 
 from ledger import clock, database, inputs, keys, seals, sitelog
+from ledger.checkpoints import family
 from ledger.errors import Conflict, Gone, LogBroken, NotFound
 from ledger.fields import new_id
 from ledger.format import canonical, evidence
 from ledger.format.merkle import EMPTY_ROOT
 from ledger.models import LogEntry, Session
+from ledger.redaction import projects as redaction
 
 FIELDS = frozenset(("agent_id", "id", *evidence.SESSION_MEMBERS))
 
@@ -19,7 +21,10 @@ def open_session(
 ) -> tuple[Session, bool]:
     """Open the session that `sent` describes (see `FIELDS`). The flag is False if this was a retry."""
     inputs.members(sent, FIELDS)
-    body = inputs.within_limit(canonical.dumps(inputs.body_members(sent, evidence.SESSION_MEMBERS)))
+    members = inputs.body_members(sent, evidence.SESSION_MEMBERS)
+    if clean := redaction.for_records(project_id):
+        members = clean(members)
+    body = inputs.within_limit(canonical.dumps(members))
     salt, now = os.urandom(evidence.SALT_BYTES), clock.now()
     session = Session(
         id=new_id() if sent.get("id") is None else inputs.identifier(sent["id"]),
@@ -33,7 +38,7 @@ def open_session(
         body=body,
         root=EMPTY_ROOT.hex(),
         active_at=now,
-        external_key=external_key(sent.get("external_id")),
+        external_key=external_key(members.get("external_id")),
     )
     session.session_hash = evidence.session_hash(session.row())
     with sitelog.writing() as log:
@@ -46,6 +51,7 @@ def open_session(
         except LogBroken:
             session.unlogged_mark = keys.mac("unlogged", session.session_hash)
         session.save(force_insert=True)
+        family.join(session)
     return session, True
 
 

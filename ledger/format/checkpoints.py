@@ -13,6 +13,7 @@ STATE_TAG = "counterfoil.state.v1"
 PURPOSES = ("branch", "rollback", "handoff")
 
 Digest = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{64}\Z")]
+Id = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\Z")]
 
 _BLOB_START = re.compile(rb'\["counterfoil\.state\.v1","[0-9a-f]{32}",')
 
@@ -97,10 +98,10 @@ def blob_id(row: evidence.RecordRow) -> str | None:
 class Link(NamedTuple):
     """Where a branch starts. It is part of the branch's header, so it holds no name and no `state_hash`."""
 
-    session: str
-    checkpoint: str
-    sequence: int
-    record_hash: str
+    session: Id
+    checkpoint: Id
+    sequence: Annotated[int, msgspec.Meta(ge=0, lt=10**18)]
+    record_hash: Digest
     purpose: str = "branch"
 
     def as_origin(self) -> dict[str, Any]:

@@ -93,6 +93,10 @@ class Redaction:
             return [self.value(item, (*path, index)) for index, item in enumerate(value)]
         return value
 
+    def fields(self, body: dict[str, Any]) -> dict[str, Any]:
+        """A body's members are the ledger's own, so their names are never taken for secret keys."""
+        return {name: self.value(value, (name,)) for name, value in body.items()}
+
     def text(self, text: str) -> str:
         data = text.encode(errors="surrogatepass")
         found = sorted(self._secrets(data))

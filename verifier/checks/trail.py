@@ -8,6 +8,7 @@ from typing import Literal
 
 from ledger.format import checkpoints, evidence
 from ledger.format.evidence import RecordRow
+from verifier.checks.chain import RecordState, shorten
 from verifier.checks.results import MAX_FINDINGS, Check, Finding, Outcome, Status
 
 MAX_STEPS = 10_000
@@ -15,6 +16,8 @@ MAX_STEPS = 10_000
 
 OUTAGES_BEFORE_GIVING_UP = 3
 """Each attempt on a store that is down can take a full timeout."""
+
+_REWRITTEN = ("link_broken", "record_replaced")
 
 REASONS = {
     "differs": "The stored state is not the one that was recorded.",
@@ -26,6 +29,7 @@ REASONS = {
     "no_hash": "The imported trail stored no hash for this state, so it is protected only from the import onwards.",
     "erased": "The state was erased, and the erasure is in the site log.",
     "store_unreachable": "The store could not be reached, so the state was not checked.",
+    "unproved": "The checkpoint's record could not be tied to the site log, so its hash may not be the original.",
     "unknown_format": "This release cannot read the checkpoint's record.",
 }
 
@@ -35,10 +39,6 @@ Fetch = Callable[[RecordRow, str], Iterable[bytes] | None]
 
 class Unreachable(Exception):
     """The store did not answer, which says nothing about the blob."""
-
-
-class Erased(Exception):
-    """The blob went in a logged erasure that finished after the records were read."""
 
 
 @dataclass(frozen=True)
@@ -62,41 +62,61 @@ def check_trail(
     erased: Callable[[int], bool] = lambda sequence: False,
 ) -> None:
     """Add `trail` to the outcome. `erased` says whether an erasure entry names the record at a sequence."""
-    fetch = _GivingUp(fetch)
-    steps: list[Step] = []
-    statuses: Counter[str] = Counter()
-    erasures = 0
+    trail = Trail(outcome, session_id, fetch)
     for row in records:
-        if row.action_type != checkpoints.ACTION_TYPE:
-            continue
-        step = check_step(row, fetch, erased)
-        statuses[step.status] += 1
-        erasures += step.reason == "erased"
-        _report(outcome, step)
-        if len(steps) < (MAX_STEPS if step.status == "PASS" else MAX_STEPS + MAX_FINDINGS):
-            steps.append(step)
-
-    total, passed, failed = statuses.total(), statuses["PASS"], statuses["FAIL"]
-    outcome.details["trail"] = {
-        "thread_id": session_id,
-        "ok": passed > 0 and failed == 0,
-        "checkpoint_count": total,
-        "verified": passed,
-        "tampered_count": failed,
-        "steps": [asdict(step) for step in steps],
-    }
-    if kept := total - erasures:
-        status: Status = "failed" if failed else "passed" if passed == kept else "unproved"
-        outcome.checks.append(Check("trail", "Checkpoint states", status, f"{kept:,} intact", f"{passed:,} intact"))
+        if row.action_type == checkpoints.ACTION_TYPE:
+            trail.add(row, "erased" if row.body is None and erased(row.sequence) else "sound")
+    trail.finish()
 
 
-def check_step(row: RecordRow, fetch: Fetch, erased: Callable[[int], bool]) -> Step:
-    step = Step(str(row.id), row.sequence)
+class Trail:
+    """`check_trail` for a caller that meets the checkpoints one by one, while it checks the chain."""
+
+    def __init__(self, outcome: Outcome, session_id: str, fetch: Fetch) -> None:
+        self.outcome, self.session_id, self.fetch = outcome, session_id, _GivingUp(fetch)
+        self.steps: list[Step] = []
+        self.statuses: Counter[str] = Counter()
+        self.erasures = 0
+
+    def add(self, row: RecordRow, state: RecordState) -> None:
+        step = check_step(row, state, self.fetch)
+        self.statuses[step.status] += 1
+        self.erasures += step.reason == "erased"
+        _report(self.outcome, step)
+        if len(self.steps) < (MAX_STEPS if step.status == "PASS" else MAX_STEPS + MAX_FINDINGS):
+            self.steps.append(step)
+
+    def finish(self) -> None:
+        # A record that was rewritten with fresh hashes agrees with its forged blob. Only the chain shows it, later.
+        replaced = {finding.sequence for finding in self.outcome.findings if finding.code in _REWRITTEN}
+        for index, step in enumerate(self.steps):
+            if step.sequence in replaced and step.status == "PASS":
+                self.steps[index] = replace(step, status="FAIL", reason="record_changed")
+                self.statuses.update(PASS=-1, FAIL=1)
+        total, passed, failed = self.statuses.total(), self.statuses["PASS"], self.statuses["FAIL"]
+        self.outcome.details["trail"] = {
+            "thread_id": self.session_id,
+            "ok": passed > 0 and failed == 0,
+            "checkpoint_count": total,
+            "verified": passed,
+            "tampered_count": failed,
+            "steps": [asdict(step) for step in self.steps],
+        }
+        if kept := total - self.erasures:
+            status: Status = "failed" if failed else "passed" if passed == kept else "unproved"
+            title = "Each checkpoint's state matches its hash"
+            self.outcome.checks.append(
+                Check("trail", title, status, f"{kept:,} of {kept:,}", f"{passed:,} of {kept:,}")
+            )
+
+
+def check_step(row: RecordRow, state: RecordState, fetch: Fetch) -> Step:
+    step = Step(shorten(row.id) or "", row.sequence)
 
     # 1. The record must hold the body that its header commits to.
-    if row.body is None and erased(row.sequence):
+    if state == "erased":
         return replace(step, reason="erased")
-    if not _body_is_intact(row):
+    if state == "changed" or not _body_is_intact(row):
         return replace(step, status="FAIL", reason="record_changed")
     try:
         body = checkpoints.Body.parse(row.body or b"")
@@ -130,8 +150,6 @@ def _check_blob(step: Step, row: RecordRow, blob_id: str, fetch: Fetch) -> Step:
             digest.update(piece)
     except Unreachable:
         return replace(step, reason="store_unreachable")
-    except Erased:
-        return Step(step.checkpoint_id, step.sequence, reason="erased")
     step = replace(step, recomputed_hash=digest.hexdigest())
     return (
         replace(step, status="PASS")

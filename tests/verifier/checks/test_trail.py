@@ -9,13 +9,14 @@ from verifier.checks.branch import check_link
 from verifier.checks.results import Outcome
 
 SALT = bytes(16)
-SESSION = evidence.SessionRow("s", "p", "agent", "t", "me", None, "0" * 64, None, None, "")
+ID = "00000000-0000-4000-8000-%012d"
+SESSION = evidence.SessionRow(ID % 99, "p", "agent", "t", "me", None, "0" * 64, None, None, "")
 
 
 def record(sequence, body, action_type="checkpoint"):
     data = canonical.dumps(body)
     digest = evidence.body_hash(SALT, data)
-    return evidence.RecordRow(sequence, f"c{sequence}", "t", "t", "a", action_type, "me", digest, None, SALT, data, "")
+    return evidence.RecordRow(sequence, ID % sequence, "t", "t", "a", action_type, "me", digest, None, SALT, data, "")
 
 
 def trail_of(count, imported=None):
@@ -110,7 +111,7 @@ def test_a_failure_past_the_listed_steps_is_still_listed(monkeypatch):
 
 def link_outcome(source):
     original = trail_of(1)[0][0]
-    link = Link("s", "c0", 0, evidence.record_hash(evidence.session_hash(SESSION), original))
+    link = Link(SESSION.id, original.id, 0, evidence.record_hash(evidence.session_hash(SESSION), original))
     outcome = Outcome()
     check_link(outcome, link.as_origin(), source and source(original))
     return outcome.verdict, [finding.code for finding in outcome.findings]

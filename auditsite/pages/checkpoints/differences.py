@@ -1,0 +1,144 @@
+"""A comparison as rows for the diff page. Every row has a budget, so that any two states make a page that opens."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.utils.html import format_html
+from django.utils.safestring import SafeString, mark_safe
+
+from auditsite.templatetags.payloads import label, payload
+from auditsite.templatetags.text import usertext
+from ledger.format import canonical
+from ledger.format.pointers import Path, pointer
+from verifier.diffs import words
+from verifier.diffs.values import Change, Unchanged
+
+CHANGES_A_PAGE = 50
+CHARACTERS_A_PAGE = 1_000_000
+
+_FOLD_BYTES = 6000
+_CONTEXT = 160
+_TEXT_CHARACTERS = 50_000
+_KEYS_NAMED = 4
+_WORDS = {"add": "Added", "remove": "Removed", "replace": "Changed"}
+_ICONS = {"add": "plus", "remove": "minus", "replace": "edit"}
+_KINDS = {str: "text", bool: "true or false", dict: "an object", list: "a list", type(None): "null"}
+
+
+@dataclass(frozen=True)
+class Changed:
+    word: str
+    icon: str
+    place: list[str]
+    pointer: str
+    before: SafeString | None
+    after: SafeString | None
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Fold:
+    """`content` is None if it is too large to carry: the page then links to `pointer` in the state."""
+
+    summary: str
+    place: list[str]
+    pointer: str
+    start: int
+    content: SafeString | None
+    folded: bool = True
+
+
+def rows(parts: Sequence[Change | Unchanged], skip: int) -> tuple[list[Changed | Fold], int]:
+    """One page of rows, from the change numbered `skip`, and the number of the first change that did not fit."""
+    shown: list[Changed | Fold] = []
+    seen = characters = 0
+    for part in parts:
+        if seen >= skip:
+            if isinstance(part, Unchanged):
+                shown.append(fold := _fold(part))
+                characters += len(fold.content or "")
+            elif seen > skip and (seen - skip == CHANGES_A_PAGE or characters > CHARACTERS_A_PAGE):
+                break
+            else:
+                shown.append(row := _changed(part))
+                characters += len(row.before or "") + len(row.after or "")
+        seen += isinstance(part, Change)
+    return shown, seen
+
+
+def place(path: Path) -> list[str]:
+    """People count items from 1. The JSON Pointer beside it counts from 0."""
+    return [f"Item {step + 1:,}" if isinstance(step, int) else label(step[:200]) or '""' for step in path]
+
+
+def _changed(change: Change) -> Changed:
+    before = after = None
+    note = ""
+    if isinstance(change.before, str) and isinstance(change.after, str) and change.before and change.after:
+        old, new = words.mark(change.before, change.after)
+        before, after = _text(old, "del"), _text(new, "ins")
+    else:
+        before = None if change.op == "add" else payload(change.before, raw=False)
+        after = None if change.op == "remove" else payload(change.after, raw=False)
+        kinds = [_KINDS.get(type(value), "a number") for value in (change.before, change.after)]
+        if change.op == "replace" and kinds[0] != kinds[1]:
+            note = f"Was {kinds[0]}, is now {kinds[1]}."
+    path = change.path
+    if change.op == "remove" and change.old_index is not None:
+        path = (*path[:-1], change.old_index)
+    names = place(path) or ["The whole state"]
+    return Changed(_WORDS[change.op], _ICONS[change.op], names, pointer(change.path)[:1000], before, after, note)
+
+
+def _text(runs: list[words.Run], tag: str) -> SafeString:
+    return format_html('<div class="value">{}</div>', mark_safe("".join(_marked(runs, tag))))
+
+
+def _marked(runs: list[words.Run], tag: str) -> Iterator[str]:
+    left = _TEXT_CHARACTERS
+    for index, (text, changed) in enumerate(runs):
+        if changed:
+            piece = f"<{tag}>{usertext(text[:left])}</{tag}>"
+        else:
+            piece = _context(text, leads=index > 0, trails=index < len(runs) - 1)
+        yield piece
+        left -= len(text) if changed else min(len(text), 2 * _CONTEXT)
+        if left < 0:
+            yield '<span class="value absent"> … The rest is too long to show here. Download the two states.</span>'
+            return
+
+
+def _context(text: str, leads: bool, trails: bool) -> str:
+    """Unchanged text, folded except beside a change."""
+    if len(text) < 4 * _CONTEXT:
+        return usertext(text)
+    start = _word_edge(text, _CONTEXT) if leads or not trails else 0
+    end = _word_edge(text, len(text) - _CONTEXT) if trails else len(text)
+    middle, summary = text[start:end], f"{end - start:,} unchanged characters"
+    if len(middle) > _FOLD_BYTES:
+        fold = format_html('<span class="text-fold muted">{}</span>', summary)
+    else:
+        fold = format_html('<details class="text-fold"><summary>{}</summary>{}</details>', summary, usertext(middle))
+    return f"{usertext(text[:start])}{fold}{usertext(text[end:])}"
+
+
+def _word_edge(text: str, near: int) -> int:
+    return text.rfind(" ", near - 30, near) + 1 or near
+
+
+def _fold(part: Unchanged) -> Fold:
+    keys, count = part.keys, len(part.keys)
+    values: Any = None
+    if isinstance(keys, range):
+        span = f"Item {keys.stop:,}" if count == 1 else f"Items {keys.start + 1:,} to {keys.stop:,}"
+        summary, start = f"{span} unchanged", keys.start
+        if count <= _FOLD_BYTES:
+            values = {f"Item {index + 1:,}": part.container[index] for index in keys}
+    else:
+        named = ", ".join(label(key[:40]) for key in keys[:_KEYS_NAMED])
+        more = f" and {count - _KEYS_NAMED:,} more" if count > _KEYS_NAMED else ""
+        summary, start = f"{named}{more} unchanged", 0
+        values = {key: part.container[key] for key in keys}
+    fits = values is not None and len(canonical.dumps_parsed(values)) <= _FOLD_BYTES
+    return Fold(summary, place(part.path), pointer(part.path), start, payload(values, raw=False) if fits else None)

@@ -1,0 +1,116 @@
+"""A family of branches as a drawing: a lane for each session, and a dot for each checkpoint."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from django.db.models import QuerySet
+
+from ledger import reading
+from ledger.checkpoints import family, finding
+from ledger.checkpoints.finding import Checkpoint
+from ledger.models import Session
+
+MAX_LANES = 25
+PURPOSES = {"branch": "Branch", "rollback": "Rollback", "handoff": "Hand-off"}
+
+_ENDS_SHOWN = 2
+_WHOLE_UP_TO = 6
+_COLUMN = 128
+_LANE = 84
+_MARGIN = 14
+_BEND = 22
+_LINE_CHARACTERS = 18
+
+
+@dataclass(frozen=True)
+class Dot:
+    """Names sit to the right of their dots, clear of the lines that drop to branches."""
+
+    checkpoint: Checkpoint
+    x: int
+    y: int
+    lines: list[str]
+    current: bool
+
+
+@dataclass
+class Lane:
+    session: Session
+    heading: str
+    current: bool
+    x: int
+    y: int
+    dots: list[Dot] = field(default_factory=list)
+    paths: list[tuple[str, bool]] = field(default_factory=list)
+    """SVG path data, and whether it passes over checkpoints that are not drawn."""
+
+
+@dataclass(frozen=True)
+class Drawing:
+    lanes: list[Lane]
+    left_out: int
+    width: int
+    height: int
+
+
+def draw(session: Session, visible: QuerySet[Session], marked: Sequence[Checkpoint] = ()) -> Drawing | None:
+    """None for a session with no relatives."""
+    members, left_out = family.of(session, visible, MAX_LANES)
+    if len(members) < 2:
+        return None
+    wanted = [(member.link.session, member.link.sequence) for member in members if member.link]
+    wanted += [(checkpoint.session.id, checkpoint.sequence) for checkpoint in marked]
+    marked_ids = {checkpoint.id for checkpoint in marked}
+    lanes: list[Lane] = []
+    dots: dict[str, Dot] = {}
+    for number, (member, link) in enumerate(members):
+        fork = dots.get(link.checkpoint) if link else None
+        x, y = fork.x + _COLUMN // 2 if fork else _MARGIN, 34 + number * _LANE
+        lane = Lane(member, heading(member, link.purpose if link else None), member.id == session.id, x - 6, y)
+        if fork:
+            lane.paths.append((f"M{fork.x} {fork.y}V{y - _BEND}q0 {_BEND} {_BEND} {_BEND}H{x}", False))
+        for checkpoint, skips in _chosen(member, {sequence for id, sequence in wanted if id == member.id}):
+            if lane.dots:
+                lane.paths.append((f"M{x - _COLUMN} {y}H{x}", skips))
+            dots[checkpoint.id] = Dot(checkpoint, x, y, _lines(checkpoint.name), checkpoint.id in marked_ids)
+            lane.dots.append(dots[checkpoint.id])
+            x += _COLUMN
+        lanes.append(lane)
+    width = max(lane.x + max(len(lane.dots) * _COLUMN + 16, len(lane.heading) * 7) for lane in lanes)
+    return Drawing(lanes, left_out, width, len(lanes) * _LANE - 8)
+
+
+def heading(session: Session, purpose: str | None) -> str:
+    shown = reading.session_body(session)
+    metadata = (shown.body or {}).get("metadata") if shown.state == "sound" else None
+    title = metadata.get("title") if isinstance(metadata, dict) else None
+    if purpose is None:
+        return _cut(f"Original: {session.agent_id}", 56)
+    words = f"Hand-off to {session.agent_id}" if purpose == "handoff" else PURPOSES.get(purpose, "Branch")
+    return _cut(f"{words}: {title if isinstance(title, str) else session.id[:8]}", 56)
+
+
+def _chosen(session: Session, wanted: Collection[int]) -> list[tuple[Checkpoint, bool]]:
+    """A long trail keeps its ends and its forks. The flag says that checkpoints before this one were left out."""
+    records = finding.records_of(session.id)
+    sequences = records.values_list("sequence", flat=True)
+    first = list(sequences[: _WHOLE_UP_TO + 1])
+    whole = len(first) <= _WHOLE_UP_TO
+    kept = first if whole else [*first[:_ENDS_SHOWN], *sequences.reverse()[:_ENDS_SHOWN], *wanted]
+    chosen = finding.checked(session, (record.row() for record in records.filter(sequence__in=kept)))
+    gaps = (
+        not whole and records.filter(sequence__gt=before.sequence, sequence__lt=this.sequence).exists()
+        for before, this in zip(chosen[:1] + chosen, chosen, strict=False)
+    )
+    return list(zip(chosen, gaps, strict=True))
+
+
+def _lines(name: str) -> list[str]:
+    if len(name) <= _LINE_CHARACTERS:
+        return [name]
+    cut = max(name.rfind(mark, 4, _LINE_CHARACTERS) for mark in " -_") + 1 or _LINE_CHARACTERS
+    return [name[:cut], _cut(name[cut:], _LINE_CHARACTERS)]
+
+
+def _cut(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"

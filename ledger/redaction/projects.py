@@ -1,0 +1,96 @@
+"""A project's redaction settings: reading them, changing them, and applying them to what it is sent."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from ledger import sitelog
+from ledger.errors import Conflict, Invalid, TooLarge
+from ledger.models.checkpoints import RedactionRules
+from ledger.redaction import patterns, rules
+from ledger.redaction.rules import Redaction
+
+MAX_KEY_LENGTH = 100
+
+Body = dict[str, Any]
+Cleaner = Callable[[Body], Body]
+
+
+@dataclass(frozen=True)
+class Settings:
+    keys: tuple[str, ...] = ()
+    patterns: tuple[str, ...] = ()
+    all_records: bool = False
+
+    def rules(self) -> rules.Rules:
+        return rules.compiled(self.keys, self.patterns)
+
+
+def settings_of(project_id: str) -> Settings:
+    """Raises if the stored settings are damaged: carrying on without them would store secrets for good."""
+    row = RedactionRules.objects.filter(project=project_id).first()
+    if row is None:
+        return Settings()
+    try:
+        return checked(row.keys, row.patterns, row.all_records)
+    except Invalid:
+        message = "This project's redaction settings are damaged, so nothing was stored. An admin must save them again."
+        raise Conflict("redaction_damaged", message) from None
+
+
+def checked(keys: Any, extra_patterns: Any, all_records: bool) -> Settings:
+    """Settings from what someone sent, or `Invalid` naming the first entry that cannot be used."""
+    for index, key in enumerate(_texts(keys, "keys", rules.MAX_KEYS)):
+        if len(key) > MAX_KEY_LENGTH or not key.isprintable() or not rules.words(key):
+            message = f"A key has 1 to {MAX_KEY_LENGTH} printable characters, with a letter or digit among them."
+            raise Invalid("invalid_key", message, f"keys[{index}]")
+    for index, pattern in enumerate(_texts(extra_patterns, "patterns", rules.MAX_PATTERNS)):
+        try:
+            patterns.compile_checked(pattern)
+        except patterns.InvalidPattern as error:
+            raise Invalid("invalid_pattern", str(error), f"patterns[{index}]") from None
+    return Settings(tuple(dict.fromkeys(keys)), tuple(dict.fromkeys(extra_patterns)), all_records)
+
+
+def save(project_id: str, actor: str, settings: Settings) -> None:
+    """Rules decide what the evidence will leave out, so each change goes in the site log.
+
+    Only counts are logged: a pattern may spell out the very name or secret that it is there to remove.
+    """
+    values = {"keys": list(settings.keys), "patterns": list(settings.patterns), "all_records": settings.all_records}
+    facts = {"keys": len(settings.keys), "patterns": len(settings.patterns), "all_records": settings.all_records}
+    with sitelog.writing() as log:
+        log.append("redaction", project=project_id, actor=actor, facts=facts)
+        RedactionRules.objects.update_or_create(project=project_id, defaults=values)
+
+
+def for_records(project_id: str) -> Cleaner | None:
+    """What cleans the bodies of one request, or None if the project redacts only its checkpoints."""
+    if not RedactionRules.objects.filter(project=project_id, all_records=True).exists():
+        return None
+    compiled, deadline = settings_of(project_id).rules(), patterns.Deadline(rules.SECONDS_ALLOWED)
+
+    def clean(body: Body) -> Body:
+        redaction = Redaction(compiled, deadline)
+        with refusing_if_slow():
+            cleaned = redaction.fields(body)
+        return {**cleaned, "redacted": redaction.paths, "redacted_count": redaction.count} if redaction.count else body
+
+    return clean
+
+
+@contextmanager
+def refusing_if_slow() -> Iterator[None]:
+    try:
+        yield
+    except patterns.TooSlow as error:
+        raise TooLarge("redaction_too_slow", str(error)) from None
+
+
+def _texts(value: Any, field: str, most: int) -> Sequence[str]:
+    if not isinstance(value, list | tuple) or not all(isinstance(item, str) for item in value):
+        raise Invalid("wrong_type", "This must be a list of text.", field)
+    if len(value) > most:
+        raise Invalid("too_many", f"A project may have at most {most} {field}.", field)
+    return value

@@ -1,0 +1,74 @@
+import json
+
+from ledger.models import LogEntry, Record
+from ledger.redaction import rules
+from tests.checkpoint_trails import files_containing, take
+
+SECRET = "Zq7xV2mK9pL4wR8tY3nB6cD1fG5hJ0sA"
+TOKEN = "ghp_" + SECRET
+
+
+def configure(site, **settings):
+    return site.api("admin").put("redaction/", json.dumps(settings), content_type="application/json")
+
+
+def test_a_redacted_secret_appears_nowhere_on_disk(site):
+    session = site.session(0, seal=False)
+    state = {"api_key": SECRET, "log": [f"used {TOKEN}"], TOKEN: 1, "max_tokens": 512, "kept": "plainly-visible"}
+    taken = take(site, session, state, f"with {TOKEN}", metadata={"password": SECRET}, code_version=TOKEN)
+    site.agent.post(f"checkpoints/{taken['id']}/branches/", {"state": state, "name": f"with {TOKEN}"})
+    site.agent.post(f"sessions/{session.id}/seal/")
+    assert sorted(taken["redacted"]) == ["/[REDACTED]", "/api_key", "/log/0"]
+    assert sorted(taken["redacted_fields"]) == ["/code_version", "/metadata/password", "/name"]
+    assert site.agent.get(f"checkpoints/{taken['id']}/state/").json()["max_tokens"] == 512
+    assert files_containing(site.home, "plainly-visible")
+    assert files_containing(site.home, SECRET) == []
+    assert not any(SECRET.encode() in record.body for record in Record.objects.all())
+
+
+def test_states_that_differ_only_in_a_secret_have_one_hash(site):
+    session = site.session(0, seal=False)
+    assert len({take(site, session, {"password": secret})["state_hash"] for secret in "ab"}) == 1
+
+
+def test_a_projects_rules_apply_to_its_own_checkpoints_and_are_logged(site):
+    assert configure(site, keys=["iban"], patterns=[r"NI-\d+"]).status_code == 200
+    state = {"payeeIban": "x", "note": "NI-42"}
+    assert sorted(take(site, site.session(0, seal=False), state)["redacted"]) == ["/note", "/payeeIban"]
+    other = site.api("agent", "other")
+    id = other.post("sessions/", {"agent_id": "a"}).json()["id"]
+    assert other.post(f"sessions/{id}/checkpoints/", {"name": "n", "state": state}).json()["redacted"] == []
+    assert LogEntry.objects.get(kind="redaction").facts == '{"all_records":false,"keys":1,"patterns":1}'
+
+
+def test_records_are_redacted_only_if_the_project_asks(site):
+    untouched = site.session([{"action_type": "query", "input": {"password": "kept"}}])
+    assert b"kept" in Record.objects.get(session=untouched).body
+    configure(site, all_records=True)
+    action = {"action_type": "query", "input": {"password": SECRET}, "reasoning": f"Use {TOKEN}"}
+    session = site.session([action], external_id=TOKEN, metadata={"authorization": SECRET})
+    assert json.loads(Record.objects.get(session=session).body)["redacted"] == ["/input/password", "/reasoning"]
+    assert SECRET.encode() not in session.body
+    assert (site.verify(session)["verdict"], files_containing(site.home, SECRET)) == ("verified", [])
+
+
+def test_bad_settings_name_the_entry_and_only_admins_change_them(site):
+    for sent, field in [
+        ({"patterns": ["a", "("]}, "patterns[1]"),
+        ({"keys": ["--"]}, "keys[0]"),
+        ({"keys": "a"}, "keys"),
+    ]:
+        answer = configure(site, **sent)
+        assert (answer.status_code, answer.json()["field"]) == (400, field)
+    assert site.api("admin").get("redaction/").json() == {"keys": [], "patterns": [], "all_records": False}
+    assert site.agent.get("redaction/").status_code == 403
+
+
+def test_nothing_is_stored_if_redaction_cannot_finish(site, monkeypatch):
+    configure(site, patterns=["x+"])
+    route, sent = f"sessions/{site.session(0, seal=False).id}/checkpoints/", {"name": "n", "state": "text"}
+    monkeypatch.setattr(rules, "SECONDS_ALLOWED", -1)
+    assert site.agent.post(route, sent).json()["code"] == "redaction_too_slow"
+    site.sql("UPDATE ledger_redactionrules SET patterns = 'damaged'")
+    assert site.agent.post(route, sent).json()["code"] == "redaction_damaged"
+    assert Record.objects.count() == 0

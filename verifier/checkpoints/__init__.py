@@ -1,0 +1,1 @@
+"""Checkpoints on the site: reading states, comparing them, and branching from them."""

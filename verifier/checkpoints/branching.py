@@ -1,0 +1,113 @@
+"""Branching: a new session that starts from a checkpoint. The old session is never touched."""
+
+import uuid
+from typing import Any, NamedTuple
+
+from ledger import inputs, reading, sessions, sitelog
+from ledger.checkpoints import finding, requests, storing
+from ledger.checkpoints.finding import Checkpoint
+from ledger.errors import Conflict, Invalid, Unavailable
+from ledger.fields import new_id
+from ledger.format.checkpoints import PURPOSES, Link
+from ledger.format.evidence import SESSION_MEMBERS
+from ledger.models import Session
+from ledger.redaction import projects
+from ledger.redaction.rules import Redaction
+from verifier.checkpoints import states
+from verifier.checks.results import Outcome
+from verifier.checks.trail import check_trail
+
+_STATE_FIELDS = ("state", "name", *requests.VERSION_FIELDS)
+FIELDS = ("purpose", "state_hash", "id", "agent_id", *SESSION_MEMBERS, *_STATE_FIELDS)
+
+_INHERITED = ("external_id", "platform", "subjects")
+"""A branch concerns the same case and people, and whoever looks for them, or erases them, must find it."""
+
+
+class Branched(NamedTuple):
+    session: Session
+    checkpoint: storing.Stored | None
+    created: bool
+
+
+def branch(source: Checkpoint, submitter: str, sent: Any) -> Branched:
+    """`sent` comes from `inputs.document`, and has some of `FIELDS`."""
+    fields = requests.snake_cased(sent, FIELDS)
+    purpose = _purpose(fields)
+    opening = _opening(source, fields)
+    _require_sound_trail(source.session)
+    states.examine(source).require()
+    _require_current(source, fields.get("state_hash"))
+    first = _first_checkpoint(source, fields, opening["id"])
+
+    link = Link(source.session.id, source.id, source.sequence, source.row.hash, purpose)
+    with sitelog.writing():
+        session, created = sessions.open_session(source.session.project_id, submitter, opening, link.as_origin())
+        if created:
+            return Branched(session, storing.commit(session, submitter, first) if first else None, True)
+    if finding.records_of(session.id).filter(id=_first_id(session.id)).exists() != (first is not None):
+        raise Conflict("id_conflict", "A branch with this id exists, with another first state.", "id")
+    return Branched(session, storing.commit(session, submitter, first) if first else None, False)
+
+
+def _purpose(fields: dict[str, Any]) -> str:
+    purpose = "branch" if fields.get("purpose") is None else inputs.typed(fields["purpose"], str, "purpose")
+    if purpose not in PURPOSES:
+        raise Invalid("unknown_purpose", f"This must be one of: {', '.join(PURPOSES)}.", "purpose")
+    if purpose == "handoff" and fields.get("agent_id") is None:
+        raise Invalid("required", "Name the agent that takes over.", "agent_id")
+    return purpose
+
+
+def _opening(source: Checkpoint, fields: dict[str, Any]) -> dict[str, Any]:
+    parent = reading.session_body(source.session)
+    if parent.state == "changed":
+        raise Conflict("trail_failed", "This session's header was changed, so it cannot be branched from. Verify it.")
+    inherited = {name: (parent.body or {}).get(name) for name in _INHERITED}
+    given = {name: fields[name] for name in sessions.FIELDS if fields.get(name) is not None}
+    if fields.get("name") is not None:
+        metadata = inputs.typed(given.get("metadata", {}), dict, "metadata")
+        name = inputs.header_text(fields["name"], "name")
+        title = Redaction(projects.settings_of(source.session.project_id).rules()).text(name)
+        given["metadata"] = {"title": title, **metadata}
+    opening = {**inherited, "agent_id": source.session.agent_id, **given}
+    return {**opening, "id": inputs.identifier(given.get("id", new_id()))}
+
+
+def _require_current(source: Checkpoint, expected: Any) -> None:
+    actual = source.body.state_hash if source.body else None
+    if expected is not None and inputs.digest(expected, "state_hash") != actual:
+        message = f"This checkpoint's state_hash is {actual}. Read its state again before branching."
+        raise Conflict("stale_state", message, "state_hash")
+
+
+def _first_checkpoint(source: Checkpoint, fields: dict[str, Any], session_id: str) -> storing.Prepared | None:
+    given = {name: fields[name] for name in _STATE_FIELDS if fields.get(name) is not None}
+    if "state" not in given:
+        if versions := given.keys() - {"name"}:
+            raise Invalid("state_required", "This describes a changed state. Send that `state` too.", min(versions))
+        return None
+    inherited = {name: getattr(source.body, name, None) for name in requests.VERSION_FIELDS}
+    sent = {**inherited, "name": "branch-start", **given, "id": _first_id(session_id)}
+    return storing.prepare(source.session.project_id, requests.NewCheckpoint.from_request(sent))
+
+
+def _first_id(session_id: str) -> str:
+    """The same on a retry."""
+    return str(uuid.uuid5(uuid.UUID(session_id), "first checkpoint"))
+
+
+def _require_sound_trail(session: Session) -> None:
+    """Checked now, because an earlier verdict says nothing about the blobs as they are."""
+    outcome = Outcome()
+    erased = reading.erasures(session.id)
+    check_trail(outcome, session.id, finding.rows_of(session.id), states.fetcher(session.id), erased.__contains__)
+    if failed := [step for step in outcome.details["trail"]["steps"] if step["status"] == "FAIL"]:
+        message = (
+            f"The trail fails at record {failed[0]['sequence']}, so it cannot be branched from. Verify the session."
+        )
+        raise Conflict("trail_failed", message)
+    if "store_unreachable" in outcome.reasons:
+        raise Unavailable(
+            "store_unreachable", "The store cannot be reached, so the trail cannot be checked. Try again."
+        )

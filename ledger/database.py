@@ -1,8 +1,8 @@
 """What SQLite and PostgreSQL do differently: snapshots, locks, and reading and writing records in bulk."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from hashlib import sha256
 from typing import Any
 
@@ -11,8 +11,8 @@ from django.db import connection, transaction
 from ledger.fields import new_id
 from ledger.format.evidence import RecordRow
 
-_FETCH_ROWS = 1024
-_FETCH_BYTES = 1024 * 1024
+_FETCH_ROWS = 512
+_LARGE = 32 * 1024
 _COLUMNS = [f'"{name}"' for name in RecordRow._fields]
 _TYPES = ["int8", *["text"] * 8, "bytea", "bytea", "text"]
 
@@ -70,64 +70,64 @@ def insert_records(session_id: str, rows: Sequence[tuple[Any, ...]]) -> None:
                     copy.write_row((*row, session_id))
 
 
-def record_batches(session_id: str) -> Iterator[list[Any]]:
+def record_batches(session_id: str) -> Generator[list[Any], None, None]:
     """Every row of a session in order, as plain tuples in the shape of `RecordRow`. Call it in a `snapshot`.
 
-    One cursor reads them all: paging by sequence would skip a forged row that repeats a number.
+    One cursor reads them all: paging by sequence would skip a forged row that repeats a number. Large bodies are left
+    out of that read and fetched one by one, so that a batch stays small.
     """
     connection.ensure_connection()
-    with connection.wrap_database_errors:
-        yield from _sqlite_batches(session_id) if is_sqlite() else _postgresql_batches(session_id)
+    read = _sqlite_rows if is_sqlite() else _postgresql_rows
+    with connection.wrap_database_errors, closing(read(session_id)) as batches:
+        for rows in batches:
+            start = 0
+            for index in [index for index, row in enumerate(rows) if row[10] == b""]:
+                row = rows[index]
+                yield [*rows[start:index], (*row[:10], _large_body(session_id, row[0], row[1]), row[11])]
+                start = index + 1
+            if start < len(rows):
+                yield rows[start:] if start else rows
 
 
-def _sqlite_batches(session_id: str) -> Iterator[list[Any]]:
+def _large_body(session_id: str, sequence: Any, record_id: Any) -> bytes:
+    query = "SELECT {} FROM ledger_record WHERE session_id = %s AND sequence = %s AND id = %s LIMIT 2"
+    with connection.cursor() as cursor, suppress(UnicodeEncodeError):
+        cursor.execute(query.format("CAST(body AS BLOB)" if is_sqlite() else "body"), [session_id, sequence, record_id])
+        if len(bodies := cursor.fetchall()) == 1:
+            return bytes(bodies[0][0] or b"")
+    return b""  # the row's key is damaged or not unique; no hash matches an empty body
+
+
+def _sqlite_rows(session_id: str) -> Generator[list[Any], None, None]:
     # SQLite stores any type in any column. The casts make Verify hash what a page would show.
-    casts = {"int8": "{}", "text": "CAST({} AS TEXT)", "bytea": "CAST({} AS BLOB)"}
-    columns = ", ".join(casts[kind].format(name) for name, kind in zip(_COLUMNS, _TYPES, strict=True))
-    query = f"SELECT {columns} FROM ledger_record WHERE session_id = ? ORDER BY sequence LIMIT -1 OFFSET ?"
+    columns = ["sequence", *(f"CAST({name} AS TEXT)" for name in _COLUMNS[1:])]
+    columns[9:11] = "CAST(salt AS BLOB)", f"CASE WHEN length(body) > {_LARGE} THEN x'' ELSE CAST(body AS BLOB) END"
+    query = f"SELECT {', '.join(columns)} FROM ledger_record WHERE session_id = ? ORDER BY sequence LIMIT -1 OFFSET ?"
     raw = connection.connection
-    read, decode = 0, str
-    with closing(raw.cursor()) as cursor:
-        cursor.execute(query, (session_id, 0))
+    read, strict = 0, True
+    with closing(raw.execute(query, (session_id, 0))) as cursor:
         while True:
-            batch, size = [], 0
-            raw.text_factory = decode
+            raw.text_factory = str if strict else _lenient_text
             try:
-                for row in cursor:
-                    batch.append(row)
-                    size += len(row[10] or b"") + _FETCH_BYTES // _FETCH_ROWS // 2
-                    if size > _FETCH_BYTES:
-                        break
+                rows = cursor.fetchmany(_FETCH_ROWS)
             except sqlite3.OperationalError as error:
-                if decode is not str or "decode" not in str(error):
+                if not strict or "decode" not in str(error):
                     raise
-                # Some text is not UTF-8. Go on from this batch with the slower, lenient decoder.
-                decode = _lenient_text  # type: ignore[assignment]
+                strict = False  # some text is not UTF-8: go on from this batch with the slower decoder
                 cursor.execute(query, (session_id, read))
                 continue
             finally:
                 raw.text_factory = _lenient_text
-            if not batch:
+            if not rows:
                 return
-            read += len(batch)
-            yield batch
+            read += len(rows)
+            yield rows
 
 
-def _postgresql_batches(session_id: str) -> Iterator[list[Any]]:
-    # Large bodies are left out of the bulk read and fetched one by one, so that a batch stays small.
-    large = "octet_length(body) > 16384"
-    columns = ", ".join([*_COLUMNS[:10], f"CASE WHEN {large} THEN '\\x'::bytea ELSE body END", _COLUMNS[11]])
-    query = f"SELECT {columns} FROM ledger_record WHERE session_id = %s ORDER BY sequence"
-    one = "SELECT body FROM ledger_record WHERE session_id = %s AND sequence = %s AND id = %s"
+def _postgresql_rows(session_id: str) -> Generator[list[Any], None, None]:
+    columns = [*_COLUMNS[:10], f"CASE WHEN octet_length(body) > {_LARGE} THEN ''::bytea ELSE body END", _COLUMNS[11]]
+    query = f"SELECT {', '.join(columns)} FROM ledger_record WHERE session_id = %s ORDER BY sequence"
     with connection.connection.cursor(name=f"records-{new_id()}", binary=True) as cursor:
         cursor.execute(query, [session_id])
         while rows := cursor.fetchmany(_FETCH_ROWS):
-            start = 0
-            for index in [index for index, row in enumerate(rows) if row[10] == b""]:
-                with connection.connection.cursor(name=f"body-{new_id()}", binary=True) as single:
-                    bodies = single.execute(one, [session_id, *rows[index][:2]]).fetchmany(2)
-                body = bodies[0][0] if len(bodies) == 1 else b""
-                yield [*rows[start:index], (*rows[index][:10], body, rows[index][11])]
-                start = index + 1
-            if start < len(rows):
-                yield rows[start:] if start else rows
+            yield rows

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Max, QuerySet
+from django.db.models import QuerySet
 
 from ledger import clock, database, heads, keys
 from ledger.errors import LogBroken, StoreUnreachable
@@ -87,7 +87,7 @@ def tip(stored: heads.StoredHead | None) -> Tip:
         head, stored_head = signed_head(log), Head.check(stored.note, keys.trusted())
     except NoteError as error:
         raise LogBroken(f"a head in the database or the store cannot be believed. {error}") from None
-    last = LogEntry.objects.filter(log=log.name).aggregate(last=Max("position"))["last"]
+    last = LogEntry.objects.filter(log=log.name).order_by("-position").values_list("position", flat=True).first()
     if last != (head.size - 1 if head.size else None):
         raise LogBroken(f"its head was signed for {head.size:,} entries, but the entries do not end there.")
     # A successor's first head follows its commit to the store, like any other, so the store may be one log behind.

@@ -95,7 +95,7 @@ def _check_records(
         if not readers and state == "sound":
             subject.outcome.unproved("unknown_format", "A record is of a type that this release cannot check.")
 
-    with closing(database.record_batches(session.id)) as batches:  # type: ignore[type-var]
+    with closing(database.record_batches(session.id)) as batches:
         return check_session(subject.outcome, session.row(), watched(batches), subject.history, on_server_record)
 
 

@@ -1,0 +1,1 @@
+"""OpenTelemetry traces as evidence: `wire` reads a request, `spans` and `genai` interpret it, `receiving` stores it."""

@@ -28,7 +28,7 @@ ROTA: tuple[Teller, ...] = (
     claims.claim,
     pricing.price_review,
 )
-SESSIONS_A_DAY = (1, 2, 1, 0, 1, 3, 1, 2, 0)
+SESSIONS_A_DAY = (1, 0, 2, 1, 0, 1, 3, 0, 1)
 
 
 def write(demo: Demo) -> None:
@@ -38,7 +38,7 @@ def write(demo: Demo) -> None:
         {9: _restored, 14: _escalation_removed, 18: _deleted, 21: _rewritten, 23: _tail_cut, 25: _payment_raised},
     )
     for day in range(DAYS):
-        morning = (demo.today - timedelta(days=DAYS + 1 - day)).replace(hour=8, minute=0)
+        morning = (demo.today - timedelta(days=DAYS - day)).replace(hour=8, minute=0)
         demo.wait_until(morning)
         for _ in range(SESSIONS_A_DAY[day % len(SESSIONS_A_DAY)]):
             number = next(numbers)

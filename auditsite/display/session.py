@@ -137,7 +137,7 @@ class SessionPage:
         at = entry.row.sequence
         entry.findings = [finding for finding in self.result.get("findings", []) if finding["sequence"] == at]
         if entry.state == "changed":
-            self.doubts.append(Doubt(LOOKS["changed"], f"Record {at} no longer matches its hash.", at))
+            self.doubts.append(Doubt(LOOKS["changed"], entry.complaint, at))
         elif entry.state == "unproved" and self.look.tone in ("good", "info"):
             self.doubts.append(Doubt(LOOKS["unverified"], f"Record {at} can no longer be tied to the site log.", at))
 

@@ -36,11 +36,14 @@ class Step:
     findings: list[dict[str, Any]] = field(default_factory=list)
     parts: list[tuple[str, "Step"]] = field(default_factory=list)
     absorbed: bool = False
+    rewritten: bool = False
+    """It has fresh hashes, so the edit may have been to any record up to this one."""
 
     @classmethod
-    def of(cls, session_id: str, shown: reading.ShownRecord) -> "Step":
+    def of(cls, session: Session, shown: reading.ShownRecord) -> "Step":
         body = shown.body or {}
-        step = cls(session_id, shown.row, shown.state, body)
+        step = cls(session.id, shown.row, shown.state, body)
+        step.rewritten = shown.state == "changed" and _agrees_with_itself(session, shown.row)
         step.title = wording.name_of(body) or step.kind
         step.summary = wording.gist(body.get("output", body.get("input")))
         step.icon = _ICONS.get(shown.row.action_type, "help")
@@ -58,6 +61,14 @@ class Step:
     @property
     def broken(self) -> bool:
         return self.state == "changed" or bool(self.findings)
+
+    @property
+    def complaint(self) -> str:
+        if self.rewritten:
+            return (
+                f"Record {self.row.sequence}, or one before it, was rewritten: its hash is not the one that was logged."
+            )
+        return f"Record {self.row.sequence} no longer matches its hash."
 
     @property
     def rationale(self) -> str:
@@ -112,11 +123,16 @@ def read(session: Session, at: int) -> Timeline:
         for shown in reading.records(session, batch):
             if expected < min(shown.row.sequence, count):
                 entries.append(Gap(expected, min(shown.row.sequence, count) - 1))
-            entries.append(_lightened(Step.of(session.id, shown)))
+            entries.append(_lightened(Step.of(session, shown)))
             expected = max(expected, shown.row.sequence + 1)
     if expected < min(end, count):
         entries.append(Gap(expected, min(end, count) - 1))
     return Timeline(start, count, entries, end if end < count else last if last >= end else None)
+
+
+def _agrees_with_itself(session: Session, row: RecordRow) -> bool:
+    header_holds = evidence.record_hash(session.session_hash, row) == row.hash
+    return header_holds and evidence.body_matches(row.salt, row.body, row.body_hash)
 
 
 def _count(session: Session) -> int:

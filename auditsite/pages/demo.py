@@ -26,6 +26,10 @@ def reminder(request: PageRequest) -> slots.Part:
     return slots.Part("demo/reminder.html")
 
 
+def logins(request: PageRequest) -> slots.Part:
+    return slots.Part("demo/logins.html")
+
+
 def suggestions(request: PageRequest) -> slots.Part:
     found = notes.suggestions()
     return slots.Part("demo/suggestions.html", {"first": found[:3], "more": found[3:]})
@@ -61,6 +65,7 @@ def restore(request: PageRequest, session_id: str) -> HttpResponse:
 urlpatterns = []
 if settings.DEMO:
     slots.part("site.notices", order=0)(reminder)
+    slots.part("signin.notices")(logins)
     slots.part("overview.top")(suggestions)
     slots.part("session.side", order=5)(control)
     urlpatterns = [

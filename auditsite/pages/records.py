@@ -37,7 +37,7 @@ def record(request: PageRequest, session_id: str, sequence: int) -> HttpResponse
         page = SessionPage(session, verdicts.latest(session_id), single_record=True)
         with suppress(Conflict):
             proof = proofs.record_proof(session_id, sequence)
-    step = Step.of(session_id, shown)
+    step = Step.of(session, shown)
     page.notice(step)
     slots.decorate(request, page, [step])
     context = {

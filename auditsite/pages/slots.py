@@ -13,6 +13,7 @@ from django.utils.safestring import SafeString, mark_safe
 Menu = Literal["main", "assurance", "settings", "account"]
 Slot = Literal[
     "site.notices",
+    "signin.notices",
     "overview.top",
     "overview.main",
     "overview.side",

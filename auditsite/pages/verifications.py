@@ -17,7 +17,7 @@ from auditsite.accounts.access import PageRequest, allow
 from auditsite.display import listing
 from auditsite.display.session import SessionPage
 from auditsite.pages.paging import paginate
-from ledger import clock, inputs
+from ledger import clock, database, inputs
 from ledger.errors import Invalid, NotFound
 from ledger.format import times
 from verifier import jobs
@@ -62,7 +62,7 @@ def verify_selection(request: PageRequest) -> HttpResponse:
         for session in chosen:
             _request_check(request, session.id, session.project_id)
     if request.htmx:
-        return render(request, "sessions/standings.html", {"rows": listing.rows(chosen)})
+        return render(request, "sessions/standings.html", {"rows": _rows(request, [session.id for session in chosen])})
     messages.info(request, "The checks have started. Reload this page to see their verdicts.")
     back = request.POST.get("next", "")
     return redirect(back if back.startswith("/") and url_has_allowed_host_and_scheme(back, None) else "sessions")
@@ -70,7 +70,7 @@ def verify_selection(request: PageRequest) -> HttpResponse:
 
 @allow(roles.READ)
 def standing(request: PageRequest, session_id: str) -> HttpResponse:
-    (page,) = listing.rows([request.principal.session(session_id)])
+    (page,) = _rows(request, [session_id])
     return render(request, "sessions/standing.html", {"page": page, "announce": True})
 
 
@@ -95,6 +95,12 @@ def _request_check(request: PageRequest, session_id: str, project_id: str) -> Jo
     if waiting and waiting.status == "queued" and not waiting.bulk and waiting.requested_by == request.principal.id:
         return waiting
     return verify.request(session_id, project_id, request.principal)
+
+
+def _rows(request: PageRequest, session_ids: list[str]) -> list[SessionPage]:
+    """In one snapshot, or a session that was sealed and verified meanwhile would seem to differ from its verdict."""
+    with database.snapshot():
+        return listing.rows(request.principal.session(session_id) for session_id in session_ids)
 
 
 def _naming(request: PageRequest, session_id: str) -> dict[str, str]:

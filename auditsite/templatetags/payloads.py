@@ -17,6 +17,7 @@ MAX_VALUES = 1500
 MAX_CHARACTERS = 100_000
 
 _SNAKE_CASE = re.compile(r"[a-z][a-z0-9]+(_[a-z0-9]+)*")
+_UNIT = re.compile(r" (EUR|GBP|USD|percent|ms)$")
 _ACRONYMS = re.compile(r"\b(id|url|sku|api|apr|iban|vat|eur|gbp|usd|kyc)\b", re.IGNORECASE)
 
 
@@ -48,7 +49,8 @@ def label(key: str) -> str:
     """`order_id` reads "Order ID". A key in any other style stays as it was written."""
     if not _SNAKE_CASE.fullmatch(key):
         return key
-    return _ACRONYMS.sub(lambda match: match[0].upper(), key.replace("_", " ").capitalize())
+    words = _ACRONYMS.sub(lambda match: match[0].upper(), key.replace("_", " ").capitalize())
+    return _UNIT.sub(lambda match: f" ({match[1].replace('percent', '%')})", words)
 
 
 def marked_value(value: Any) -> str:

@@ -58,3 +58,6 @@ document.addEventListener("htmx:load", ({ target }) => {
   const result = target.matches("[data-announce]") ? target : target.querySelector("[data-announce]");
   if (result && target !== document.body) announce(result.dataset.announce);
 });
+
+// A message such as "Now press Verify" is out of date once the result is in.
+document.addEventListener("verified", () => document.querySelectorAll("[data-message]").forEach((note) => note.remove()));

@@ -24,7 +24,7 @@ EXCESS, MAX_AUTOMATIC, MAX_FRAUD_SCORE = 250, 5_000, 60
 
 def claim(dice: Random, number: int) -> Story:
     name, case, policy = CLAIMANTS[number % len(CLAIMANTS)], f"CL-{55020 + number * 9}", f"HP-{904_100 + number * 53}"
-    cause, account, evidence = LOSSES[number % len(LOSSES)]
+    cause, account, evidence = dice.choice(LOSSES)
     claimed, fraud_score = dice.randrange(700, 6_400, 20), dice.choice((4, 9, 12, 17, 23, 74))
     payable = claimed - EXCESS
 

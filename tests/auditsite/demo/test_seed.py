@@ -1,0 +1,44 @@
+from collections import Counter
+from datetime import timedelta
+
+import pytest
+
+from auditsite import demo
+from auditsite.demo import notes, tampering
+from ledger import clock, sitelog
+from ledger.errors import Forbidden
+from ledger.format import times
+from ledger.models import LogEntry, Session
+
+
+def test_the_demo_is_real_evidence_and_is_written_once(site, settings):
+    settings.DEMO = True
+    logins = demo.seed()
+    assert sorted(role for _, role, _ in logins) == ["admin", "auditor", "officer", "officer"]
+    opened = list(LogEntry.objects.filter(kind="open").order_by("position").values_list("session", "at"))
+    moments = [times.parse(at) for _, at in opened]
+    assert moments == sorted(moments)
+    assert moments[0] + timedelta(weeks=3) < moments[-1] < clock.moment()
+    assert sitelog.fault() is None
+
+    results = [site.verify(session_id) for session_id, _ in opened]
+    verdicts = Counter(result["reason"] or result["verdict"] for result in results)
+    assert verdicts["verified"] >= 28
+    assert verdicts["open"] >= 3
+    codes = {finding["code"] for result in results for finding in result["findings"]}
+    assert codes >= {"body_changed", "record_missing", "root_mismatch", "session_missing"}
+
+    officer = site.browser("officer")
+    assert {officer.get(url).status_code for _, url in notes.suggestions()} == {200}
+    count = Session.objects.count()
+    assert (demo.seed(), Session.objects.count()) == (logins, count)
+
+
+def test_a_real_site_has_no_demo_and_no_edit_control(site):
+    session, admin = site.session(), site.browser("admin")
+    assert b"/demo/" not in admin.get(f"/sessions/{session.id}/").content
+    assert admin.post(f"/sessions/{session.id}/demo/edit/", {"sequence": 0, "rationale": "x"}).status_code == 404
+    with pytest.raises(Forbidden):
+        tampering.edit(session.id, 0, dict.clear)
+    with pytest.raises(RuntimeError, match="its own home"):
+        demo.seed()

@@ -66,7 +66,7 @@ class Step:
     def complaint(self) -> str:
         if self.rewritten:
             return (
-                f"Record {self.row.sequence}, or one before it, was rewritten: its hash is not the one that was logged."
+                f"Record {self.row.sequence}, or one before it, was rewritten: its hash is not the logged one."
             )
         return f"Record {self.row.sequence} no longer matches its hash."
 

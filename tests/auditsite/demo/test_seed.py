@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 
+import auditsite.urls  # noqa: F401 - routed now, as on a real site, before a test here turns the demo on
 from auditsite import demo
 from auditsite.demo import notes, tampering
 from ledger import clock, sitelog

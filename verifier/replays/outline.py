@@ -47,8 +47,25 @@ class Path:
             return None
 
     @property
+    def moves(self) -> list[tuple[str, str]]:
+        """Each state reached, with the role that took the action there."""
+        return [(entry.state.capitalize(), entry.actor_role.removeprefix("role:")) for entry in self.entries]
+
+    @property
     def finished(self) -> bool:
         return bool(self.entries) and self.entries[-1].state not in MOVES
+
+
+def look(summary: dict[str, Any]) -> Cell:
+    """A run's verdict as a word. A refusal is red when it shows a change, and amber when it does not."""
+    status, verdict = summary.get("status"), (summary.get("result") or {}).get("verdict")
+    if status == "passed":
+        return MATCH
+    if status == "failed":
+        return Cell("Diverged" if summary["divergence"] else "Refused" if verdict else "Altered", "bad", "failed")
+    if status == "unproved":
+        return Cell("Refused" if verdict == "refused" else "Not proved", "warn", "warning")
+    return Cell("Erased", "neutral", "erase") if status == "erased" else Cell("Not checked", "neutral", "unchecked")
 
 
 def grid(summary: dict[str, Any], steps: range) -> list[Row]:
@@ -64,6 +81,11 @@ def grid(summary: dict[str, Any], steps: range) -> list[Row]:
                 cells[0] = _GRANT_CELLS[refusal["code"]]
         rows.append(Row(step + 1, cells))
     return rows
+
+
+def ledger_confirmed(summary: dict[str, Any]) -> bool:
+    """Steps are compared only once the manifest and the whole ledger have proved authentic."""
+    return bool(summary.get("compared") or summary.get("divergence"))
 
 
 def focus(summary: dict[str, Any]) -> int:

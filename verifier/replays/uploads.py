@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import IO, Any
+from typing import IO
 
 import msgspec
 
@@ -73,15 +73,18 @@ def append(session: Session, submitter: str, upload: Upload) -> recording.Receip
         raise
 
 
-def as_new_session(project_id: str, submitter: str, upload: Upload, members: dict[str, Any]) -> Session:
-    """A sealed session that holds only this run. `members` are those of a session's body, and its `agent_id`."""
-    if upload.parts != 1:
-        raise Invalid("invalid_part", "This file is one part of a run. Upload the whole run.")
+def as_new_session(project_id: str, submitter: str, upload: Upload, agent_id: str) -> Session:
+    """A sealed session that holds only this run."""
     session_id = new_id()
     draft = _draft(session_id, project_id, upload, None)
     try:
         with sitelog.writing():
-            sent = {"external_id": upload.header.run_id, **members, "id": session_id}
+            sent = {
+                "id": session_id,
+                "agent_id": agent_id,
+                "external_id": upload.header.run_id,
+                "platform": "Uploaded run",
+            }
             session, _ = sessions.open_session(project_id, submitter, sent)
             recording.append(session_id, submitter, [draft])
             sealing.seal(session_id, submitter)

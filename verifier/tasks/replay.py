@@ -51,6 +51,10 @@ def answer_of(job: Job) -> dict[str, Any] | None:
     return None
 
 
+def latest_job(session_id: str) -> Job | None:
+    return Job.objects.filter(session=session_id, kind=KIND).order_by("-created_at").first()
+
+
 def latest_answer(session_id: str) -> dict[str, Any]:
     """The newer of the session's last Verify and last Verify replay, or {} if there was neither."""
     job = Job.objects.filter(session=session_id, kind=KIND, status="done").order_by("-created_at").first()

@@ -23,7 +23,7 @@ class Keys:
 
     def __post_init__(self) -> None:
         if self.manifest is not None:
-            _require_length(self.manifest, "manifest_key")
+            _require_length(self.manifest, "The manifest key")
         for key_id, keys in self.grants.items():
             if not re.fullmatch(KEY_ID, key_id):
                 raise Unusable(
@@ -49,8 +49,8 @@ class Keys:
         if not isinstance(grants, dict) or (manifest is None and not grants):
             raise Unusable('Give the keys as {"manifest_key": "...", "grant_keys": {"KEY_ID": "..."}}.')
         return cls(
-            None if manifest is None else _key_bytes(manifest, "manifest_key"),
-            {key_id: (_key_bytes(key, "Each of grant_keys"),) for key_id, key in grants.items()},
+            None if manifest is None else _key_bytes(manifest, "The manifest key"),
+            {key_id: (_key_bytes(key, "A grant key"),) for key_id, key in grants.items()},
         )
 
 
@@ -69,8 +69,8 @@ def _key_bytes(written: Any, what: str) -> bytes:
             case {"base64": str(text)}:
                 return base64.b64decode(text, validate=True)
     except ValueError:
-        pass
-    raise Unusable(f'{what} must be text, or valid {{"hex": "..."}} or {{"base64": "..."}}.')
+        raise Unusable(f"{what} is not valid in the encoding that it is said to have.") from None
+    raise Unusable(f'{what} must be text, {{"hex": "..."}} or {{"base64": "..."}}.')
 
 
 def _require_length(key: bytes, what: str) -> None:

@@ -1,6 +1,8 @@
 """The site's keys. They live in the keys folder, never in the database."""
 
 import hmac
+import os
+import re
 import secrets
 from functools import cache
 from pathlib import Path
@@ -13,7 +15,10 @@ from django.conf import settings
 from ledger import files
 from ledger.errors import Unavailable
 from ledger.format import canonical
-from ledger.format.notes import PublicKey
+from ledger.format.notes import Head, PublicKey
+from ledger.format.rotation import KeyChange, Keyring
+
+_KEY_FILE = re.compile(r"log-[0-9]{4}\.(key|pub)")
 
 
 def folder() -> Path:
@@ -26,24 +31,54 @@ def create_secret() -> None:
 
 
 def create_signing_key() -> None:
-    if not _signing_key_files():
-        pem = Ed25519PrivateKey.generate().private_bytes(
-            serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-        )
-        files.write_once(folder() / "log-0001.key", pem)
+    if _newest_key_file() is None:
+        add_signing_key(Ed25519PrivateKey.generate())
+
+
+def add_signing_key(key: Ed25519PrivateKey, change: KeyChange | None = None) -> None:
+    """From now on every process signs with `key`. Its change is written first, so that no key is ever without one."""
+    newest = max((int(stem[4:]) for stem in _key_stems()), default=0)
+    if change is None and _newest_key_file():
+        return  # another process made the first key meanwhile
+    path = folder() / f"log-{newest + 1:04d}.key"
+    path.with_suffix(".change").unlink(missing_ok=True)  # left by a rotation that was cut short
+    if change:
+        files.write_once(path.with_suffix(".change"), change.note.encode())
+    encoding = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    files.write_once(path, key.private_bytes(*encoding))
+
+
+def destroy_retired_keys() -> None:
+    """Keep only the public half of each earlier key: checking needs no more, and what is gone cannot be stolen."""
+    for stem in _key_stems()[:-1]:
+        files.write_once(folder() / f"{stem}.pub", _public_key(stem).hex().encode() + b"\n")
+        (folder() / f"{stem}.key").unlink(missing_ok=True)
+    files.sync_folder(folder())
 
 
 def signing_key() -> Ed25519PrivateKey:
-    paths = _signing_key_files()
-    if not paths:
+    path = _newest_key_file()
+    if path is None:
         raise _missing("The log's signing key")
-    return _private_key(paths[-1].read_bytes())
+    return _private_key(path.read_bytes())
 
 
 def trusted() -> list[bytes]:
     """The raw public keys whose log heads we believe: ours, past and present, and those named in settings."""
-    ours = [_private_key(path.read_bytes()).public_key().public_bytes_raw() for path in _signing_key_files()]
+    ours = [_public_key(stem) for stem in _key_stems()]
     return ours + [PublicKey.parse(text).raw for text in settings.COUNTERFOIL_TRUSTED_KEYS]
+
+
+def changes() -> list[KeyChange]:
+    """How each of our keys took over from the one before, oldest first."""
+    paths = (folder() / f"{stem}.change" for stem in _key_stems()[1:])
+    return [_change(path.read_bytes()) for path in paths if path.exists()]
+
+
+def check_head(note: str) -> Head:
+    """Parse a head that a trusted key signed before it was retired. Raises NoteError."""
+    ours = tuple(trusted())
+    return Keyring(ours, ours, tuple(changes())).check_head(note)
 
 
 def derive(purpose: str) -> bytes:
@@ -69,8 +104,33 @@ def _derive(keys: Path, purpose: str) -> bytes:
     return HKDF(hashes.SHA256(), 32, salt=None, info=f"counterfoil.{purpose}".encode()).derive(secret)
 
 
-def _signing_key_files() -> list[Path]:
-    return sorted(folder().glob("log-*.key"))
+def _key_stems() -> list[str]:
+    try:
+        names = os.listdir(folder())  # noqa: PTH208 (Verify asks several times a session, and globbing is slow)
+    except FileNotFoundError:
+        return []
+    return sorted({name[:-4] for name in names if _KEY_FILE.fullmatch(name)})
+
+
+def _newest_key_file() -> Path | None:
+    paths = [folder() / f"{stem}.key" for stem in _key_stems()[-1:]]
+    return paths[0] if paths and paths[0].exists() else None
+
+
+def _public_key(stem: str) -> bytes:
+    try:
+        return _private_key((folder() / f"{stem}.key").read_bytes()).public_key().public_bytes_raw()
+    except FileNotFoundError:
+        return bytes.fromhex((folder() / f"{stem}.pub").read_text())
+
+
+@cache
+def _change(note: bytes) -> KeyChange:
+    try:
+        return KeyChange.check(note.decode())
+    except ValueError:
+        message = "A key change in the keys folder is damaged. Restore the folder from its backup."
+        raise Unavailable("key_unavailable", message) from None
 
 
 @cache

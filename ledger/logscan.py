@@ -20,6 +20,8 @@ _MAX_NAMED = 100
 class Scan:
     log: str
     size: int = 0
+    root: str = ""
+    """Of the entries as they are now, whatever was signed."""
     fault: str = ""
     suspects: list[int] = field(default_factory=list)
     """Positions of entries that are absent, or differ from their stored hash: where to look, not proof."""
@@ -52,7 +54,7 @@ def _scan(log: Log, on_entry: Callable[[EntryRow], None] | None) -> Scan:
             if on_entry:
                 on_entry(row)
         result.wrong_hints += wrong_subtrees(log.name, frontier.extend(leaves, STORED_FROM_LEVEL))
-    result.size = frontier.size
+    result.size, result.root = frontier.size, frontier.root().hex()
     try:
         head = sitelog.signed_head(log)
     except NoteError as error:

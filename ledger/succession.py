@@ -27,14 +27,18 @@ def start_first_log() -> None:
     Log.objects.get_or_create(name=name, defaults={"generation": 1, "note": head.note})
 
 
-def start_successor(actor: str | None, reason: str) -> Log:
-    """Record the break in a new log, which adopts the sessions now open. The old log stays as it was found."""
+def start_successor(actor: str | None, reason: str, outside_cause: str | None = None) -> Log:
+    """Record the break in a new log, which adopts the sessions now open. The old log stays as it was found.
+
+    `outside_cause` is for a log that is sound in itself, but is not the one that an anchor holds.
+    """
     try:
         cause = sitelog.fault()
     except StoreUnreachable:
         # Only an admin can tell a store that is lost from one that is away, so only this path marks a store anew.
         store.initialise(_new_name().encode())
         cause = sitelog.fault()
+    cause = cause or outside_cause
     if cause is None:
         raise Conflict("log_not_broken", "The site log is sound, so there is nothing to succeed.")
     keys.create_signing_key()

@@ -8,7 +8,7 @@ from django.views.decorators.http import require_safe
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
 from auditsite.accounts.access import public
-from ledger import sitelog
+from ledger import rotation, sitelog
 
 
 def _text(content: str) -> HttpResponse:
@@ -32,6 +32,20 @@ def log_key(request: HttpRequest) -> HttpResponse:
 @public
 @require_safe
 @never_cache
+def log_keys(request: HttpRequest) -> HttpResponse:
+    return _text("".join(f"{key}\n" for key in rotation.public_keys()))
+
+
+@public
+@require_safe
+@never_cache
+def log_key_changes(request: HttpRequest) -> HttpResponse:
+    return _text("\n".join(rotation.published_changes()))
+
+
+@public
+@require_safe
+@never_cache
 def health(request: HttpRequest) -> HttpResponse:
     return _text("ok\n")
 
@@ -45,5 +59,7 @@ urlpatterns = [path("schema/", SpectacularJSONAPIView.as_view(), name="schema"),
 root_urlpatterns = [
     path("log/head", log_head, name="log-head"),
     path("log/key", log_key, name="log-key"),
+    path("log/keys", log_keys, name="log-keys"),
+    path("log/key-changes", log_key_changes, name="log-key-changes"),
     path("healthz", health, name="health"),
 ]

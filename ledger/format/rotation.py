@@ -2,7 +2,7 @@
 
 counterfoil.key-change.v1
 LOG'S NAME
-SIZE          the log's size once the change is its last entry; the old key signs no larger head
+SIZE          the size of the first head that the new key signs; the old key signs only smaller ones
 OLD KEY       as name+id+base64
 NEW KEY
 """
@@ -64,7 +64,9 @@ class Keyring:
     def check_head(self, note: str) -> Head:
         """Parse a head signed by a key of the ring that had not been retired by then."""
         head = Head.check(note, self.all)
-        retired = {change.old for change in self.changes if change.log == head.log and change.size < head.size}
+        retired = {change.old for change in self.changes if change.log == head.log and change.size <= head.size}
+        if not retired:
+            return head
         try:
             return Head.check(note, [key for key in self.all if key not in retired])
         except notes.UnknownSigner:

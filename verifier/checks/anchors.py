@@ -89,6 +89,12 @@ def sentence(anchors: Sequence[Mapping[str, Any]] | None) -> str:
     return f"Anchored {claim}." if first["covers"] == "seal" else f"Anchored in part {claim}: the seal is not covered."
 
 
+def statement(result: Mapping[str, Any]) -> str:
+    """Like `sentence`, for a whole result, which may hold a finding about an anchor."""
+    about_anchors = (finding["message"] for finding in result["findings"] if finding["code"].startswith("anchor_"))
+    return next(about_anchors, None) or sentence(result.get("anchors"))
+
+
 def when(text: str) -> str:
     return f"{text[:10]} {text[11:19]} UTC"
 

@@ -5,6 +5,7 @@ import base64
 import logging
 import re
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 from hashlib import sha256
@@ -15,7 +16,6 @@ import msgspec
 from ledger.format import times
 from ledger.format.notes import Head
 
-KINDS = ("timestamp", "s3", "evm", "folder")
 CALLDATA_TAG = b"CFL1"
 
 _Digest = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{64}\Z")]
@@ -145,7 +145,9 @@ def read_timestamp(reply: bytes, digest: str, roots: Sequence[Any] = ()) -> Time
         at = info["gen_time"].native
         algorithm = info["message_imprint"]["hash_algorithm"]["algorithm"].native
         context = ValidationContext(trust_roots=list(roots), moment=at, allow_fetching=False)
-        found = asyncio.run(validate_tst_signed_data(signed, context, lambda _: bytes.fromhex(digest)))
+        checking = validate_tst_signed_data(signed, context, lambda _: bytes.fromhex(digest))
+        with ThreadPoolExecutor(1) as thread:  # the caller's thread may have an event loop running
+            found = thread.submit(asyncio.run, checking).result()
         status = TimestampSignatureStatus(**found)
         subject = status.signing_cert.subject
         name = subject.native.get("common_name") or subject.human_friendly

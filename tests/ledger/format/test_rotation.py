@@ -21,9 +21,9 @@ def test_a_pinned_old_key_leads_to_the_newest_in_any_order():
 def test_a_pinned_new_key_vouches_for_earlier_keys_only_for_earlier_heads():
     ring = follow(raw(THIRD), CHANGES)
     assert (ring.forward, ring.all) == (raw(THIRD), raw(THIRD, SECOND, FIRST))
-    assert ring.check_head(Head.sign(LOG, 10, bytes(32), FIRST).note).size == 10
+    assert ring.check_head(Head.sign(LOG, 9, bytes(32), FIRST).note).size == 9
     with pytest.raises(NoteError, match="retired"):
-        ring.check_head(Head.sign(LOG, 11, bytes(32), FIRST).note)
+        ring.check_head(Head.sign(LOG, 10, bytes(32), FIRST).note)
 
 
 def test_a_stolen_old_key_earns_nothing_from_someone_who_pinned_its_successor():

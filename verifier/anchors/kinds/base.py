@@ -54,7 +54,6 @@ class Anchor(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
     kind: ClassVar[str]
     title: ClassVar[str]
-    can_read_back: ClassVar[bool] = True
 
     name: Annotated[str, msgspec.Meta(pattern=r"^[a-z0-9][a-z0-9-]{0,39}\Z")]
     every_minutes: Annotated[int, msgspec.Meta(ge=1, le=1440)] = 60

@@ -82,7 +82,8 @@ class Folder(Anchor, frozen=True, kw_only=True):
             raise ValueError("Not a regular file.")
         with path.open("rb") as file:
             head = Head.parse_unchecked(file.read(_MAX_HEAD).decode())
-            at = datetime.fromtimestamp(os.fstat(file.fileno()).st_mtime, UTC)
+            # Whoever writes a file may backdate its modification time, but not its change time.
+            at = datetime.fromtimestamp(os.fstat(file.fileno()).st_ctime, UTC)
         return self.receipt(head, at, self.keeper, file=printable(path.relative_to(self.path).as_posix()))
 
 

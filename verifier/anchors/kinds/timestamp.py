@@ -25,7 +25,6 @@ class _Reply(tsp.TimeStampResp):
 class TimestampAuthority(Anchor, frozen=True, kw_only=True):
     kind = "timestamp"
     title = "Timestamp authority (RFC 3161)"
-    can_read_back = False
 
     url: str
     certificates: str
@@ -57,7 +56,9 @@ class TimestampAuthority(Anchor, frozen=True, kw_only=True):
         return receipt
 
     def read_back(self, known: Sequence[Receipt] = ()) -> Iterator[Receipt]:
-        return iter(())
+        """An authority keeps no list, so all there is to read is our own copies of what it signed."""
+        roots = self._roots()
+        return (r for r in known if r.kind == self.kind and read_timestamp(timestamp_reply(r), r.digest, roots).trusted)
 
     def ask(self, query: tsp.TimeStampReq) -> bytes:
         """A reply that answers this very query, signed by an authority that we trust."""

@@ -1,0 +1,60 @@
+"""Noticing what did not happen: an anchor that has gone stale, an audit that did not run."""
+
+from datetime import timedelta
+
+from ledger import clock, sitelog
+from ledger.format import times
+from verifier import memos
+from verifier.alerts.raising import Alert, key, tell
+from verifier.anchors import configured, publishing
+from verifier.anchors.kinds.base import AnchorError
+from verifier.audit import running
+from verifier.checks.anchors import when
+
+AUDIT_OVERDUE = timedelta(hours=26)
+_ANCHORS_PAGE = "/settings/anchors/"
+
+
+def since() -> str:
+    """When the site was first watched, so that a new one is not blamed for last night's audit."""
+    return str(memos.update("watch", lambda memo: memo or {"since": clock.now()})["since"])
+
+
+def is_overdue(finished_at: str | None) -> bool:
+    return clock.moment() - times.parse(finished_at or since()) > AUDIT_OVERDUE
+
+
+def look() -> list[Alert]:
+    """What is wrong now. Each thing is alerted once, until it has been put right."""
+    found = _anchors()
+    last = running.last_finished()
+    finished_at = last.finished_at if last else None
+    if is_overdue(finished_at):
+        message = f"No site audit has finished since {when(finished_at or since())}. Check the scheduler and workers."
+        found[key("audit", finished_at)] = Alert("audit_missed", "audit_missed", message, "/audit/")
+    if fault := sitelog.fault():
+        found[key("log", fault)] = Alert("finding", "log_broken", f"The site log is broken: {fault}", "/audit/")
+    tell("watch", found, complete=True)
+    return list(found.values())
+
+
+def _anchors() -> dict[str, Alert]:
+    try:
+        anchors = configured.load()
+    except AnchorError as error:
+        message = f"Nothing is being anchored. {error}"
+        return {key("file", message): Alert("anchor_stale", "anchors_unusable", message, _ANCHORS_PAGE)}
+    changed = {}
+    for name, place in publishing.dropped(anchors).items():
+        message = f"The anchor “{name}” ({place}) was {'redirected' if name in anchors else 'removed'}."
+        changed[key(name, place, clock.now())] = Alert("anchor_changed", "anchor_changed", message, _ANCHORS_PAGE)
+    if changed:
+        tell("anchors", changed, complete=True)
+    publishing.adopt(anchors)
+    found = {}
+    for health in publishing.health(anchors):
+        if health.state == "stale":
+            cause = health.error or "Check the scheduler and workers."
+            message = f"The anchor “{health.anchor.name}” has been behind since {when(health.since)}. {cause}"
+            found[key(health.anchor.name, health.since)] = Alert("anchor_stale", "anchor_stale", message, _ANCHORS_PAGE)
+    return found

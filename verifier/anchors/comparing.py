@@ -1,0 +1,64 @@
+"""Holding a receipt against the log as it is now."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ledger import sitelog
+from ledger.format import merkle
+from ledger.format.notes import Head
+from ledger.models import LogEntry
+from ledger.trees import from_hex
+from verifier.checks.anchors import when
+from verifier.checks.receipts import Receipt, digest_of
+from verifier.checks.results import Finding
+
+
+@dataclass(frozen=True)
+class Comparison:
+    receipt: Receipt
+    state: Literal["agrees", "differs", "ahead", "unknown"]
+    """`unknown` where damage to the log hides the answer; other checks report that damage."""
+    head: Head
+    root: bytes | None = None
+
+    @property
+    def disputed(self) -> bool:
+        return self.state in ("differs", "ahead")
+
+    def finding(self) -> Finding:
+        receipt = self.receipt
+        anchored = f"anchored at {when(receipt.at)} by {receipt.by}"
+        if self.root is None:
+            message = f"The site log was rolled back: it has {self.head.size:,} entries, but {receipt.size:,} were"
+            return Finding("anchor_ahead", f"{message} {anchored}.", None, str(receipt.size), str(self.head.size))
+        found = digest_of(self.head.log, receipt.size, self.root)
+        message = f"The site log was rewritten after it was {anchored}."
+        return Finding("anchor_mismatch", message, None, receipt.digest, found)
+
+
+def compare(receipt: Receipt, head: Head) -> Comparison:
+    if receipt.size > head.size:
+        return Comparison(receipt, "ahead", head)
+    root = root_at(head, receipt.size)
+    if root is None:
+        return Comparison(receipt, "unknown", head)
+    return Comparison(receipt, "agrees" if receipt.matches(head.log, root) else "differs", head, root)
+
+
+def root_at(head: Head, size: int) -> bytes | None:
+    """The root of the log's first `size` entries, proved to lie under `head`.
+
+    The left-hand hashes on the last entry's path are the rest of that earlier tree.
+    """
+    if size in (0, head.size):
+        return head.root if size else merkle.EMPTY_ROOT
+    entry = LogEntry.objects.filter(log=head.log, position=size - 1).first()
+    for root in dict.fromkeys([sitelog.leaf_of(entry.row()), from_hex(entry.hash)] if entry else []):
+        try:
+            path = sitelog.tree(head.log).inclusion(root, size - 1, head.size, head.root)
+        except merkle.ProofError:
+            continue
+        for (start, _), sibling in zip(merkle.sibling_ranges(size - 1, head.size), path, strict=True):
+            root = merkle.node_hash(sibling, root) if start < size else root
+        return root
+    return None

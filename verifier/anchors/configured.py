@@ -1,0 +1,48 @@
+"""The anchors that this site is set up with."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from django.conf import settings
+
+from verifier.anchors.kinds import settings_file
+from verifier.anchors.kinds.base import Anchor, AnchorError
+from verifier.anchors.kinds.timestamp import TimestampAuthority
+
+if TYPE_CHECKING:
+    from pyhanko.sign.timestamps import TimeStamper
+
+
+def path() -> Path:
+    return Path(settings.COUNTERFOIL_ANCHORS or settings.COUNTERFOIL_HOME / "anchors.toml").expanduser()
+
+
+def load() -> dict[str, Anchor]:
+    """By name, read afresh so that a change needs no restart. Raises `AnchorError` if the file is unusable."""
+    try:
+        return dict(_parse(path().read_bytes()))
+    except OSError as error:
+        if isinstance(error, FileNotFoundError) and not settings.COUNTERFOIL_ANCHORS:
+            return {}
+        raise AnchorError(f"The anchors file cannot be read: {error.strerror}.") from None
+    except AnchorError as error:
+        raise AnchorError(f"The anchors file has a mistake. {error}") from None
+
+
+def usable() -> dict[str, Anchor]:
+    """For work that must go on without anchors. The settings page, the audit and an alert report the mistake."""
+    try:
+        return load()
+    except AnchorError:
+        return {}
+
+
+def timestamper() -> "TimeStamper | None":
+    authorities = (anchor for anchor in usable().values() if isinstance(anchor, TimestampAuthority))
+    return next((authority.timestamper() for authority in authorities), None)
+
+
+@lru_cache(maxsize=2)
+def _parse(data: bytes) -> dict[str, Anchor]:
+    return {anchor.name: anchor for anchor in settings_file.parse(data)}

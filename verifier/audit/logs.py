@@ -1,0 +1,85 @@
+"""The audit's first step: scan each log in full, and hold it against the store's head."""
+
+from contextlib import suppress
+from hashlib import sha256
+
+from ledger import heads, logscan, sitelog, triggers
+from ledger.errors import StoreUnreachable
+from ledger.format import evidence
+from ledger.format.evidence import EntryRow
+from ledger.format.notes import NoteError, UnknownSigner
+from ledger.models import Log
+from verifier.checks.results import Check, Finding, Outcome
+
+
+def check_logs(outcome: Outcome) -> None:
+    logs = list(Log.objects.order_by("generation"))
+    scans = [_scan(outcome, log, ended=log is not logs[-1]) for log in logs]
+    outcome.details["entries"] = sum(scan.size for scan in scans)
+    _compare_with_store(outcome, scans[-1] if scans else None)
+    if wrong := sum(scan.wrong_hints for scan in scans if not scan.fault):
+        warn(outcome, f"{wrong:,} stored hash(es) of the site log are wrong. Proofs do without them, more slowly.")
+    if triggers.missing():
+        warn(outcome, "Some of the database's append-only triggers are missing. Run `counterfoil triggers`.")
+
+
+def warn(outcome: Outcome, message: str) -> None:
+    """For the operator: it changes no verdict."""
+    outcome.details.setdefault("warnings", []).append(message)
+
+
+def _scan(outcome: Outcome, log: Log, ended: bool) -> logscan.Scan:
+    before = outcome.finding_count
+
+    def check_body(entry: EntryRow) -> None:
+        # Verify checks the entries about a session, since only those can be erased.
+        has_body = (entry.body_hash, entry.salt, entry.body) != (None, None, None)
+        if entry.session is None and has_body and not evidence.body_matches(entry.salt, entry.body, entry.body_hash):
+            message = f"The text of entry {entry.position:,} of the site log was changed."
+            found = sha256((entry.salt or b"") + (entry.body or b"")).hexdigest()
+            outcome.fail(Finding("entry_body_changed", message, None, entry.body_hash, found))
+
+    scan = logscan.scan(log.name, check_body)
+    which = "An earlier site log" if ended else "The site log"
+    if _signer_unknown(log):
+        outcome.unproved("key_unavailable", f"{which} is signed by a key that this site does not hold or trust.")
+    elif scan.fault:
+        outcome.fail(Finding("log_changed", f"{which} was changed: {scan.fault}", None, None, scan.root))
+    if ended:
+        outcome.limit("log_broken", "The site log was broken in the past, and a successor log was started.")
+    status = "failed" if outcome.finding_count > before else "unproved" if scan.fault else "passed"
+    title = f"{which}'s {scan.size:,} entries lead to its signed head"
+    outcome.checks.append(Check("log", title, status, _signed_root(log), scan.root))  # type: ignore[arg-type]
+    return scan
+
+
+def _compare_with_store(outcome: Outcome, scan: logscan.Scan | None) -> None:
+    name = ("stored_head", "The site log extends the newest head in the store")
+    try:
+        stored, fault = heads.newest(), sitelog.fault()
+    except StoreUnreachable as error:
+        outcome.unproved("store_unreachable", str(error))
+        outcome.checks.append(Check(*name, "unproved"))
+        return
+    if fault is None:
+        outcome.checks.append(Check(*name, "passed"))
+    elif scan and scan.fault:
+        outcome.checks.append(Check(*name, "unproved"))
+    else:
+        expected = sha256(stored.note.encode()).hexdigest() if stored else None
+        outcome.fail(Finding("log_broken", f"The site log is broken: {fault}", None, expected, scan and scan.root))  # type: ignore[arg-type]
+        outcome.checks.append(Check(*name, "failed"))
+
+
+def _signer_unknown(log: Log) -> bool:
+    try:
+        sitelog.signed_head(log)
+    except NoteError as error:
+        return isinstance(error, UnknownSigner)
+    return False
+
+
+def _signed_root(log: Log) -> str | None:
+    with suppress(NoteError):
+        return sitelog.signed_head(log).root.hex()
+    return None

@@ -1,0 +1,188 @@
+"""One audit from start to finish, in this process or as jobs for the bulk workers."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Sum
+from django.utils import timezone
+
+from ledger import clock, database, sitelog
+from ledger.errors import StoreUnreachable
+from ledger.fields import new_id
+from ledger.format import times
+from ledger.models import Session
+from verifier import jobs
+from verifier.alerts import raising
+from verifier.audit import logs, outside, sessions
+from verifier.audit.sessions import Part, Tally
+from verifier.checks.results import Check, Finding, Outcome, Status
+from verifier.models import Job
+from verifier.models.audits import Audit, AuditPart
+
+KIND, PART_KIND = "audit", "audit_part"
+_QUEUED_PARTS = 32
+"""Each part queues a later one as it ends, so that other bulk work, such as anchoring, gets its turn."""
+_GIVEN_UP_AFTER = timedelta(hours=23)
+
+
+def run_here(progress: Callable[[int], None] = lambda done: None) -> Audit:
+    """The whole audit, with no worker."""
+    audit = _new(new_id(), "command", None)
+    parts, tally = _check_site(audit), Tally()
+    for part in parts:
+        tally.add(sessions.verify_part(part).as_json())
+        progress(tally.total())
+    _finish(audit, tally)
+    return audit
+
+
+def request(trigger: str, by: Any = None) -> str:
+    """Queue an audit, unless one is under way. Returns the audit's id."""
+    with transaction.atomic():
+        database.lock("audit")
+        if audit := under_way():
+            return audit.id
+        job = jobs.enqueue(KIND, by=by, bulk=True)
+        _new(job.id, trigger, by).save(force_insert=True)
+    return job.id
+
+
+def plan(audit_id: str) -> None:
+    audit = Audit.objects.filter(id=audit_id).first()
+    if audit is None or not audit.trusted or "site" in audit.trusted:
+        return
+    parts = _check_site(audit)
+    with transaction.atomic():
+        database.lock("audit")
+        if "site" not in Audit.objects.get(id=audit_id).trusted:
+            audit.save()
+            AuditPart.objects.all().delete()  # of audits that were given up
+            for number, part in enumerate(parts):
+                AuditPart(id=f"{audit_id}/{number}", audit=audit_id, content=part).save(force_insert=True)
+            for number in range(min(len(parts), _QUEUED_PARTS)):
+                jobs.enqueue(PART_KIND, params={"audit": audit_id, "number": number}, bulk=True)
+
+
+def work(audit_id: str, number: int) -> None:
+    part = AuditPart.objects.filter(id=f"{audit_id}/{number}").first()
+    if part and part.trusted and "tally" not in part.trusted:
+        tally = sessions.verify_part(part.trusted)
+        part.content, part.done = {"tally": tally.as_json()}, tally.total()
+        with transaction.atomic():
+            if AuditPart.objects.select_for_update().filter(id=part.id, done=None).first():
+                part.save()
+                if AuditPart.objects.filter(id=f"{audit_id}/{number + _QUEUED_PARTS}").exists():
+                    jobs.enqueue(PART_KIND, params={"audit": audit_id, "number": number + _QUEUED_PARTS}, bulk=True)
+    if not AuditPart.objects.filter(audit=audit_id, done=None).exists():
+        _gather(audit_id)
+
+
+def _gather(audit_id: str) -> None:
+    with sitelog.writing():
+        database.lock("audit")
+        audit = Audit.objects.filter(id=audit_id).first()
+        if audit is None or "site" not in audit.trusted or "result" in audit.trusted:
+            return
+        tally, lost = Tally(), audit.trusted["parts"]
+        for part in AuditPart.objects.filter(audit=audit_id, id__startswith=f"{audit_id}/").iterator(100):
+            if "tally" in part.trusted:
+                tally.add(part.trusted["tally"])
+                lost -= 1
+        _finish(audit, tally, lost)
+        AuditPart.objects.filter(audit=audit_id).delete()
+
+
+def _new(audit_id: str, trigger: str, by: Any) -> Audit:
+    content = {"trigger": trigger, "requested_by": by.name if by else None, "started_at": clock.now()}
+    return Audit(id=audit_id, started_at=content["started_at"], content=content)
+
+
+def _check_site(audit: Audit) -> list[Part]:
+    outcome = Outcome(details={"warnings": []})
+    logs.check_logs(outcome)
+    outside.check_anchors(outcome)
+    raising.about_site(outcome)
+    parts = list(sessions.ranges())
+    try:
+        parts += sessions.known_only_to_the_store()
+    except StoreUnreachable as error:
+        outcome.unproved("store_unreachable", str(error))
+    site = {**outcome.as_json(), "reasons": outcome.reasons, "limits": outcome.limits}
+    audit.content |= {"site": site, "parts": len(parts), "expected": Session.objects.count()}
+    return parts
+
+
+def _finish(audit: Audit, tally: Tally, lost_parts: int = 0) -> None:
+    site = audit.content.pop("site")
+    outcome = Outcome(
+        checks=[Check(**check) for check in site["checks"]],
+        findings=[Finding(**finding) for finding in site["findings"]],
+        finding_count=site["finding_count"],
+        reasons=site["reasons"],
+        limits=site["limits"],
+        details={"entries": site["entries"], "warnings": site["warnings"]},
+    )
+    if lost_parts:
+        outcome.unproved("audit_incomplete", "Part of this audit's work was removed or altered. Run it again.")
+    _conclude(outcome, tally)
+    audit.finished_at = clock.now()
+    audit.content |= {"finished_at": audit.finished_at, "result": outcome.as_json(), "tally": tally.as_json()}
+    audit.save()
+    counts = {state: tally.total(state) for state in sessions.STATES}
+    sitelog.append_if_possible("audit", facts={"audit": audit.id, "verdict": outcome.verdict, "sessions": counts})
+
+
+def _conclude(outcome: Outcome, tally: Tally) -> None:
+    def sessions_of(state: str, one: str, many: str) -> str:
+        return f"1 session {one}." if tally.total(state) == 1 else f"{tally.total(state):,} sessions {many}."
+
+    if tally.total("vanished"):
+        outcome.fail(Finding("sessions_vanished", sessions_of("vanished", "has vanished", "have vanished")))
+    if tally.total("tampered"):
+        outcome.fail(Finding("sessions_tampered", sessions_of("tampered", "was tampered with", "were tampered with")))
+    if tally.total("unverified"):
+        outcome.unproved("sessions_unverified", sessions_of("unverified", *["could not be proved"] * 2))
+    if not tally.total():
+        outcome.unproved("empty", "This site holds no sessions yet, so there is nothing to verify.")
+    if tally.wrong_hints:
+        message = f"{tally.wrong_hints:,} stored subtree hash(es) are wrong. Proofs do without them, more slowly."
+        logs.warn(outcome, message)
+    failed, doubtful = tally.total("tampered", "vanished"), tally.total("unverified")
+    status: Status = "failed" if failed else "unproved" if doubtful or not tally.total() else "passed"
+    intact = f"{tally.total() - failed - doubtful:,}"
+    outcome.checks.append(Check("sessions", "Every session is there, unchanged", status, f"{tally.total():,}", intact))
+
+
+def last_finished() -> Audit | None:
+    """The latest that this site really wrote: a row that was altered or made up is passed over."""
+    finished = Audit.objects.exclude(finished_at=None).order_by("-finished_at")
+    sound = (audit for audit in finished.iterator(4) if audit.trusted.get("finished_at") == audit.finished_at)
+    return next(sound, None)
+
+
+def under_way() -> Audit | None:
+    recent = times.to_text(clock.moment() - _GIVEN_UP_AFTER)
+    audit = Audit.objects.filter(finished_at=None, started_at__gt=recent).order_by("-started_at").first()
+    if audit is None or audit.trusted.get("started_at") != audit.started_at or "result" in audit.trusted:
+        return None
+    pending = Job.objects.filter(kind__in=[KIND, PART_KIND], status__in=["queued", "running"])
+    return audit if pending.exists() else None
+
+
+def progress(audit: Audit) -> tuple[int, int]:
+    done = AuditPart.objects.filter(audit=audit.id).aggregate(done=Sum("done"))["done"] or 0
+    return done, max(done, audit.trusted.get("expected", 0))
+
+
+def nightly_is_due(watched_since: str) -> bool:
+    """Once after each night's hour; a site that was off at that hour catches up when it starts."""
+    now = timezone.localtime(clock.moment())
+    hour = now.replace(hour=settings.COUNTERFOIL_AUDIT_HOUR, minute=0, second=0, microsecond=0)
+    due_at = times.to_text(hour if hour <= now else hour - timedelta(days=1))
+    retry_after = times.to_text(clock.moment() - timedelta(hours=1))
+    since = (audit.trusted for audit in Audit.objects.filter(started_at__gte=due_at).iterator(4))
+    done_or_tried = any(a.get("started_at", "") >= (due_at if "result" in a else retry_after) for a in since)
+    return watched_since < due_at and not done_or_tried

@@ -1,0 +1,45 @@
+from functools import cached_property
+from typing import Any
+
+from django.db import models
+
+from ledger import keys
+from ledger.fields import Integer, JSONText, Text
+
+
+class Authenticated(models.Model):
+    """A row whose `content` counts only if this site wrote it, under this id."""
+
+    id = Text(primary_key=True)
+    content = JSONText(default=dict)
+    mac = Text()
+
+    class Meta:
+        abstract = True
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        self.mac = keys.mac(self._meta.label, self.id, self.content)
+        self.__dict__.pop("trusted", None)
+        super().save(*args, **kwargs)
+
+    @cached_property
+    def trusted(self) -> dict[str, Any]:
+        """The content, or nothing if it was altered."""
+        try:
+            return dict(self.content) if keys.mac_matches(self.mac, self._meta.label, self.id, self.content) else {}
+        except ValueError:
+            return {}
+
+
+class Audit(Authenticated):
+    """One site audit. Its content gains `site` once the log is scanned, and `result` at the end."""
+
+    started_at = Text(db_index=True)
+    finished_at = Text(null=True)  # for ordering; the content says when
+
+
+class AuditPart(Authenticated):
+    """A range of sessions for one worker. Its content gains `tally` when they are verified."""
+
+    audit = Text(db_index=True)
+    done = Integer(null=True)  # how many sessions, for the progress bar

@@ -120,7 +120,7 @@ def _parser() -> argparse.ArgumentParser:
     deciding.add_argument("--input", type=_json, metavar="JSON", help="what it was decided on")
     deciding.add_argument("--type", default="decision", help="another action type, such as escalation")
     deciding.add_argument("--id", help="an id of your own, so that repeating the command stores nothing new")
-    add_session_options(deciding, agent="mcp-agent")
+    add_session_options(deciding)
 
     add_run_option(command(seal, "Seal the run's latest session."))
 

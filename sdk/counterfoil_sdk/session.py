@@ -4,7 +4,7 @@ import re
 import time
 import traceback
 import uuid
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
 from datetime import datetime
 from types import TracebackType
@@ -49,6 +49,7 @@ class Session:
     ) -> None:
         self.client = client
         self.run: str | None = opening.get("run")
+        self.tool = tools.Decorator(lambda: self)
         self._transport = transport
         self._buffer = buffer
         self._writer = Writer(transport, opening)
@@ -140,17 +141,6 @@ class Session:
         self._catch_up()
         return self.client.verify(self._writer.find(self._transport.deadline()).session, timeout)
 
-    def tool(
-        self,
-        function: tools.Function | None = None,
-        *,
-        name: str | None = None,
-        action_type: str = "tool_call",
-        omit: Collection[str] = (),
-    ) -> Any:
-        """Decorate a function so that its calls are recorded here. `omit` names parameters to leave out."""
-        return tools.recorded(function, lambda: self, name=name, action_type=action_type, omit=omit)
-
     def _finish(self, error: BaseException | None) -> None:
         if isinstance(error, GeneratorExit) or (isinstance(error, SystemExit) and not error.code):
             error = None
@@ -198,17 +188,6 @@ class Session:
             self._buffer.deliver(self._transport.retry_for)
 
 
-def tool(
-    function: tools.Function | None = None,
-    *,
-    name: str | None = None,
-    action_type: str = "tool_call",
-    omit: Collection[str] = (),
-) -> Any:
-    """`Session.tool` for functions defined ahead of time: a call goes to the session whose `with` block it is in."""
-    return tools.recorded(function, _current, name=name, action_type=action_type, omit=omit)
-
-
 def members(fields: Mapping[str, Any]) -> dict[str, Any]:
     """Arguments as a request's members: absent where None, and copied, so that later changes do not reach them."""
     given = {key: value for key, value in fields.items() if value is not None}
@@ -230,3 +209,7 @@ def _current() -> Session:
             "In another thread, decorate it with `session.tool`."
         )
     return entered.get()[-1]
+
+
+tool = tools.Decorator(_current)
+"""`Session.tool` for functions defined ahead of time: a call goes to the session whose `with` block it is in."""

@@ -5,16 +5,18 @@ import functools
 import inspect
 from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from counterfoil_sdk.calls import Call
-from counterfoil_sdk.errors import CounterfoilError
-from counterfoil_sdk.values import to_json
+from counterfoil_sdk.errors import CounterfoilError, Refused
+from counterfoil_sdk.values import to_json, too_large
 
 if TYPE_CHECKING:
     from counterfoil_sdk.session import Session
 
 Function = Callable[..., Any]
+F = TypeVar("F", bound=Function)
+Names = Collection[str]
 
 
 class _Invocation:
@@ -30,16 +32,24 @@ class _Invocation:
 
     def end(self, error: BaseException | None = None) -> None:
         if error is None or isinstance(error, GeneratorExit):  # The caller may stop reading a generator early.
-            self._session.record(**self._call.result("ok", self.output))
+            self._store(self._call.result("ok", self.output))
             return
         if isinstance(error, asyncio.CancelledError):
             record = self._call.cancelled(None)
         else:
             record = self._call.result("error", {**to_json(error), **({"yielded": self.output} if self.output else {})})
         try:
-            self._session.record(**record)
+            self._store(record)
         except CounterfoilError as failure:
             error.add_note(f"Counterfoil could not record this exception: {failure}")
+
+    def _store(self, outcome: dict[str, Any]) -> None:
+        try:
+            self._session.record(**outcome)
+        except Refused as refusal:
+            if refusal.status != 413:
+                raise
+            self._session.record(**{**outcome, "output": too_large(to_json(outcome["output"]))})
 
     @contextmanager
     def running(self) -> Iterator["_Invocation"]:
@@ -62,16 +72,28 @@ class _Invocation:
         await asyncio.to_thread(self.end)
 
 
-def recorded(
-    function: Function | None,
-    session: Callable[[], "Session"],
-    *,
-    name: str | None = None,
-    action_type: str = "tool_call",
-    omit: Collection[str] = (),
-) -> Any:
-    if function is None:
-        return functools.partial(recorded, session=session, name=name, action_type=action_type, omit=omit)
+class Decorator:
+    """Records a function's calls. Use it bare, or with `name`, `action_type` and `omit` (parameters to leave out)."""
+
+    def __init__(self, session: Callable[[], "Session"]) -> None:
+        self._session = session
+
+    @overload
+    def __call__(self, function: F, /, *, name: str | None = ..., action_type: str = ..., omit: Names = ...) -> F: ...
+
+    @overload
+    def __call__(self, /, *, name: str | None = ..., action_type: str = ..., omit: Names = ...) -> Callable[[F], F]: ...
+
+    def __call__(
+        self, function: Any = None, /, *, name: str | None = None, action_type: str = "tool_call", omit: Names = ()
+    ) -> Any:
+        decorate = functools.partial(_recorded, self._session, name, action_type, omit)
+        return decorate if function is None else decorate(function)
+
+
+def _recorded(
+    session: Callable[[], "Session"], name: str | None, action_type: str, omit: Names, function: Function
+) -> Function:
     signature = inspect.signature(function)
     label = name or getattr(function, "__name__", type(function).__name__)
     omitted = {omit} if isinstance(omit, str) else set(omit)

@@ -4,6 +4,7 @@ import base64
 import dataclasses
 import datetime
 import enum
+import hashlib
 import ipaddress
 import math
 import pathlib
@@ -28,6 +29,12 @@ def to_json(value: Any) -> Any:
     value is named by its type alone, since a repr may hold credentials or a memory address.
     """
     return _convert(value, wire.MAX_DEPTH, set())
+
+
+def too_large(content: Any) -> dict[str, str]:
+    """What stands in for bytes, or plain JSON values, that exceed a record's limit."""
+    data = content if isinstance(content, bytes) else wire.dumps(content)
+    return {"$opaque": f"{len(data):,} bytes, too large to record; SHA-256 {hashlib.sha256(data).hexdigest()}"}
 
 
 def type_name(value: object) -> str:

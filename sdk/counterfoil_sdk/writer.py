@@ -10,6 +10,9 @@ from counterfoil_sdk.chain import Chain
 from counterfoil_sdk.errors import ChainMismatch, Refused, Unavailable
 from counterfoil_sdk.transport import Transport
 
+UNNAMED_AGENT = "unnamed-agent"
+"""The commands' default. In a run that has a named agent already, their records go under that name."""
+
 _SEALS_TO_OUTRUN = 5
 
 
@@ -114,7 +117,8 @@ class Writer:
         """In a run, the session's header is the first comer's. Whatever it lacks of ours goes in each record."""
         if "run" not in self.opening:
             return record
-        record = {"agent_id": self.opening["agent_id"], **record}
+        agent = self.opening["agent_id"]
+        record = {**({} if agent == UNNAMED_AGENT else {"agent_id": agent}), **record}
         subjects, metadata = record.get("subjects", []), record.get("metadata", {})
         if self._late_subjects and isinstance(subjects, list):
             record["subjects"] = subjects + [subject for subject in self._late_subjects if subject not in subjects]

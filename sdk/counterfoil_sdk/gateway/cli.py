@@ -86,7 +86,7 @@ def _options(arguments: list[str]) -> argparse.Namespace:
     add("--host", default="127.0.0.1", help="with --upstream, the address to listen on (default: %(default)s)")
     add("--port", type=int, default=8765, help="and the port; 0 picks a free one (default: %(default)s)")
     add("--name", help="the server's name in the records (default: the name it gives itself)")
-    add_session_options(parser, agent="mcp-agent")
+    add_session_options(parser)
     add("--seal", action=argparse.BooleanOptionalAction, help="seal on exit (default: only if no run was given)")
     add("--retry-for", type=seconds, default=3, metavar="SECONDS", help="how long to retry a record (default: 3)")
     add("--wait", type=seconds, default=300, metavar="SECONDS", help="for pending calls, on exit (default: 300)")

@@ -9,7 +9,8 @@ from counterfoil_sdk.calls import Call
 from counterfoil_sdk.errors import CounterfoilError, Refused
 from counterfoil_sdk.gateway.credentials import Credentials
 from counterfoil_sdk.gateway.messages import Frame, has_id, is_id, member
-from counterfoil_sdk.gateway.recorder import CAPTURE, Recorder, too_large
+from counterfoil_sdk.gateway.recorder import CAPTURE, Recorder
+from counterfoil_sdk.values import too_large
 
 RECORDED = {
     "tools/call": "tool_call",

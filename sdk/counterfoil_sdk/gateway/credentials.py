@@ -13,7 +13,12 @@ _SECRET_WORD = re.compile(
     r"(token|secret|password|passwd|passphrase|apikey|(^|_)(key|auth|authorization|credentials?|cookie|pat|pass))(_|$)"
     r"|._pwd$"
 )
-_ABOUT_A_SECRET = re.compile(r"_(file|path|dir|sock|url|uri|endpoint|name|type|mode|method|enabled)$|^idempotency_")
+_NO_SECRET = re.compile(
+    r"_(file|path|dir|sock|url|uri|endpoint|name|type|mode|method|enabled)$"
+    r"|(^|_)(idempotency|sort|partition|primary|cache|public|project)_key$"
+    r"|^mcp_param_"  # These headers repeat arguments of the call itself, which must be recorded.
+)
+_SWITCHES = {"enabled", "disabled", "required", "optional", "default"}
 _PASSWORD_IN_URL = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
 
 
@@ -45,8 +50,7 @@ class Credentials:
 def _secrets(name: str, value: str) -> list[str]:
     found = [form for password in _PASSWORD_IN_URL.findall(value) for form in (password, unquote(password))]
     name = name.lower().replace("-", "_")
-    # Mcp-Name and Mcp-Param-* repeat parts of the call itself, which must be recorded.
-    if not _SECRET_WORD.search(name) or _ABOUT_A_SECRET.search(name) or name.startswith("mcp_param_"):
+    if not _SECRET_WORD.search(name) or _NO_SECRET.search(name) or value.lower() in _SWITCHES:
         return found
     if name.endswith("cookie"):
         cookies = [cookie.partition("=")[2].strip() for cookie in value.split(";")]

@@ -76,7 +76,7 @@ class Exchange:
             self._fail("The MCP server redirects elsewhere. Give the gateway its final address.")
         elif response.getheader("Content-Encoding", "identity").lower() != "identity":
             self._fail("The MCP server compressed its answer unasked, so it cannot be recorded.")
-        elif "text/event-stream" in response.getheader("Content-Type", "").lower():
+        elif response.headers.get_content_type() == "text/event-stream":
             self.agent.start_stream(response.status, headers)
             for event in events.split(_chunks(response)):
                 self.agent.stream(self._checked(event))

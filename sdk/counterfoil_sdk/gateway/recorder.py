@@ -10,6 +10,7 @@ from typing import Any
 from counterfoil_sdk import clock
 from counterfoil_sdk.errors import CounterfoilError, Refused
 from counterfoil_sdk.session import Session
+from counterfoil_sdk.values import too_large
 
 CAPTURE = "mcp_gateway"
 _REMEMBERED = 10_000
@@ -102,13 +103,8 @@ class Recorder:
                 self._owed = [other for other in self._owed if other is not record]
 
 
-def too_large(content: Any) -> dict[str, str]:
-    return {"$opaque": f"too large to record; SHA-256 {_digest(content)}"}
-
-
 def _digest(value: Any) -> str:
-    data = value if isinstance(value, bytes) else json.dumps(value, sort_keys=True, default=str).encode()
-    return hashlib.sha256(data).hexdigest()
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
 
 
 def _remember(known: dict[str, str], key: str, value: str) -> None:

@@ -20,11 +20,9 @@ Change = Callable[[dict[str, Any]], None]
 def edit(session_id: str, sequence: int, change: Change) -> None:
     """Change a record's body and leave its hashes alone. The first original is kept, for `restore`."""
     with _as_owner():
-        record = _records(session_id, sequence).first()
-        if record is None or record.body is None:
-            raise NotFound("not_found", f"This session has no record {sequence} with content to edit.")
-        files.write_once(_original(session_id, sequence), record.body)
-        _records(session_id, sequence).update(body=_changed(record.body, change))
+        body = _body(session_id, sequence)
+        files.write_once(_original(session_id, sequence), body)
+        _records(session_id, sequence).update(body=_changed(body, change))
 
 
 def edited(session_id: str) -> list[int]:
@@ -54,7 +52,7 @@ def cut_tail(session_id: str, keep: int) -> None:
 def rewrite(session_id: str, sequence: int, change: Change) -> None:
     """Change a record and recompute every hash. Only the signed site log can tell."""
     with _as_owner():
-        _records(session_id, sequence).update(body=_changed(_records(session_id, sequence).get().body or b"", change))
+        _records(session_id, sequence).update(body=_changed(_body(session_id, sequence), change))
         _rehash(session_id)
 
 
@@ -65,15 +63,22 @@ def delete_session(session_id: str) -> None:
 
 
 def _rehash(session_id: str) -> None:
-    session, previous, frontier = Session.objects.get(id=session_id), None, merkle.Frontier()
-    for record in list(Record.objects.filter(session_id=session_id).order_by("sequence")):
-        record.body_hash, record.previous_hash = evidence.body_hash(record.salt or b"", record.body or b""), previous
-        record.hash = previous = evidence.record_hash(session.session_hash, record.row())
-        record.save()
-        frontier.extend([bytes.fromhex(record.hash)])
-        session.active_at = record.received_at
-    session.count, session.head, session.root = frontier.size, previous, frontier.root().hex()
-    session.save()
+    session, frontier = Session.objects.get(id=session_id), merkle.Frontier()
+    head: str | None = None
+    for row in [record.row() for record in Record.objects.filter(session_id=session_id).order_by("sequence")]:
+        body_hash, previous = evidence.body_hash(row.salt or b"", row.body or b""), head
+        head = evidence.record_hash(session.session_hash, row._replace(body_hash=body_hash, previous_hash=previous))
+        _records(session_id, row.sequence).update(body_hash=body_hash, previous_hash=previous, hash=head)
+        frontier.extend([bytes.fromhex(head)])
+        summary = {"count": frontier.size, "head": head, "root": frontier.root().hex(), "active_at": row.received_at}
+        Session.objects.filter(id=session_id).update(**summary)
+
+
+def _body(session_id: str, sequence: int) -> bytes:
+    body = _records(session_id, sequence).values_list("body", flat=True).first()
+    if body is None:
+        raise NotFound("not_found", f"This session has no record {sequence} with content to edit.")
+    return bytes(body)
 
 
 def _changed(body: bytes, change: Change) -> bytes:

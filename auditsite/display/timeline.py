@@ -55,8 +55,7 @@ class Step:
 
     @property
     def url(self) -> str | None:
-        numbered = 0 <= self.row.sequence < 10**18
-        return reverse("record", args=[self.session_id, self.row.sequence]) if numbered else None
+        return record_url(self.session_id, self.row.sequence)
 
     @property
     def broken(self) -> bool:
@@ -65,9 +64,7 @@ class Step:
     @property
     def complaint(self) -> str:
         if self.rewritten:
-            return (
-                f"Record {self.row.sequence}, or one before it, was rewritten: its hash is not the logged one."
-            )
+            return f"Record {self.row.sequence}, or one before it, was rewritten: its hash is not the logged one."
         return f"Record {self.row.sequence} no longer matches its hash."
 
     @property
@@ -104,8 +101,17 @@ class Timeline:
         return [entry for entry in self.entries if isinstance(entry, Step)]
 
     @property
+    def unproved(self) -> bool:
+        return any(step.state == "unproved" for step in self.steps)
+
+    @property
     def preceding(self) -> int | None:
         return self.start - PAGE_SIZE if self.start else None
+
+
+def record_url(session_id: str, sequence: int | None) -> str | None:
+    """None for a number that only damage could have made."""
+    return reverse("record", args=[session_id, sequence]) if sequence is not None and 0 <= sequence < 10**18 else None
 
 
 def read(session: Session, at: int) -> Timeline:

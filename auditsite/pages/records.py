@@ -3,17 +3,16 @@
 from contextlib import suppress
 from typing import Any
 
-from django.db.models import Max, Min
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.urls import path, reverse
+from django.urls import path
 from django.utils.http import content_disposition_header
 
 from auditsite.accounts import roles
 from auditsite.accounts.access import PageRequest, allow
 from auditsite.display import merkle_path, wording
 from auditsite.display.session import RecordPage, SessionPage
-from auditsite.display.timeline import Step
+from auditsite.display.timeline import Step, record_url
 from auditsite.pages import slots
 from auditsite.pages.paging import Page
 from auditsite.templatetags.payloads import MAX_CHARACTERS
@@ -96,13 +95,9 @@ def _sections(step: Step) -> list[dict[str, Any]]:
 
 
 def _neighbours(session_id: str, sequence: int) -> Page:
-    records = Record.objects.filter(session_id=session_id, sequence__gte=0, sequence__lt=10**18)
-    before = records.filter(sequence__lt=sequence).aggregate(at=Max("sequence"))["at"]
-    after = records.filter(sequence__gt=sequence).aggregate(at=Min("sequence"))["at"]
-    previous, following = (
-        None if at is None or at < 0 else reverse("record", args=[session_id, at]) for at in (before, after)
-    )
-    return Page([], previous, following)
+    numbers = Record.objects.filter(session_id=session_id).order_by("sequence").values_list("sequence", flat=True)
+    before, after = numbers.filter(sequence__lt=sequence).last(), numbers.filter(sequence__gt=sequence).first()
+    return Page([], record_url(session_id, before), record_url(session_id, after))
 
 
 urlpatterns = [

@@ -1,0 +1,71 @@
+"""What pages cost on a small site and a large one: CPU time, queries and peak memory for one request."""
+
+import time
+import tracemalloc
+from datetime import timedelta
+from typing import Any
+
+from bench.harness import BenchSite, best_of, temporary_site
+
+RECORDS = 200_000
+SESSIONS = 100_000
+
+
+def main() -> None:
+    with temporary_site() as site:
+        from django.test import Client
+
+        from auditsite.accounts import people
+        from verifier import verdicts, verification
+
+        browser = Client(headers={"Host": "localhost"})
+        browser.force_login(people.create("officer", "officer", None))
+        for count in 200, RECORDS:
+            session_id = site.filled(count)
+            verdicts.record(verification.verify(session_id), "request")
+            _measure(browser, f"Session of {count:,} records", f"/sessions/{session_id}/?at={count // 2}")
+            _measure(browser, f"Record among {count:,}", f"/sessions/{session_id}/records/{count // 2}/")
+        for count in 100, SESSIONS:
+            _pad(site, count)
+            for name, address in ("Overview", "/"), ("List", "/sessions/"), ("Tampered", "/sessions/?verdict=tampered"):
+                _measure(browser, f"{name} of {count:,} sessions", address)
+
+
+def _pad(site: BenchSite, count: int) -> None:
+    """Copies of one real session's rows, spread over a year. They are no evidence, but cost a list the same."""
+    from django.db import transaction
+
+    from ledger import clock
+    from ledger.fields import new_id
+    from ledger.format import times
+    from ledger.models import Session
+    from verifier import verdicts, verification
+    from verifier.models import Standing
+
+    original = site.filled(1)
+    verdicts.record(verification.verify(original), "request")
+    session, standing = Session.objects.values().get(id=original), Standing.objects.values().get(session=original)
+    moments = [clock.moment() - timedelta(days=365 * n / count) for n in range(count - Session.objects.count())]
+    copies = [(new_id(), times.to_text(moment)) for moment in moments]
+    with transaction.atomic():
+        Session.objects.bulk_create(Session(**session | {"id": id, "created_at": at}) for id, at in copies)
+        Standing.objects.bulk_create(Standing(**standing | {"session_id": id, "opened_at": at}) for id, at in copies)
+
+
+def _measure(browser: Any, label: str, address: str) -> None:
+    from django.db import connection
+    from django.test.utils import CaptureQueriesContext
+
+    seconds = best_of(5, lambda: browser.get(address), time.process_time)
+    tracemalloc.start()
+    with CaptureQueriesContext(connection) as queries:
+        status = browser.get(address).status_code
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    if status != 200:
+        raise RuntimeError(f"{address} answered {status}.")
+    print(f"{label}: {seconds * 1000:.0f} ms, {len(queries)} queries, {peak / 2**20:.1f} MB", flush=True)
+
+
+if __name__ == "__main__":
+    main()

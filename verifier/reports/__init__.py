@@ -1,4 +1,5 @@
 """Signed reports and their evidence bundles.
 
-`document`, `rendering` and `signatures` need no Django: a `Document` becomes a PDF/A, which is then signed.
+A new kind of report is a function from a `Draft` to a `Content`, given to `issuing.issue` by a job's handler;
+`session_report` is the example. `storage` serves what was issued, and deletes it on erasure.
 """

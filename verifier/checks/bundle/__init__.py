@@ -22,8 +22,8 @@ def recognises(path: Path) -> bool:
     start, end = _ends(path)
     if start.startswith(b"PK"):
         return any(name.encode() in start + end for name in _TELLTALES)
-    # An agent's trail may quote the tag, but not as the first or second member of the whole file.
-    return bool(start.lstrip().startswith(b"{") and _RECORD.search(start[:60]))
+    # An agent's trail may quote the tag, but not at the very start of the file.
+    return bool(start.lstrip().startswith(b"{") and _RECORD.search(start[:100]))
 
 
 def verify_path(path: Path, keys: Sequence[str] = (), since: Path | None = None) -> Outcome:

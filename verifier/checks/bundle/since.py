@@ -77,7 +77,7 @@ def check_extension(outcome: Outcome, older: Bundle, newer: Bundle) -> None:
 
 
 def _extends(older: Bundle, newer: Bundle) -> bool | None:
-    """None if the newer outline is not cut at the older size, and agrees with the older as far as it can be compared."""
+    """None if the newer outline is not cut at the older size, and what can be compared agrees."""
     assert older.head and newer.head
     if older.head.size == newer.head.size:
         return older.head.root == newer.head.root

@@ -1,0 +1,213 @@
+"""Issue a report: verify, compose, sign, bundle, store and log. Safe to run again at any point."""
+
+import json
+import logging
+import uuid
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from hashlib import file_digest
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from pyhanko.sign.timestamps import TimestampRequestError
+
+from ledger import clock, database, keys, sitelog, store
+from ledger.errors import Conflict, LogBroken, StoreUnreachable
+from ledger.format import times
+from ledger.format.merkle import ProofError
+from ledger.format.notes import Head, NoteError, PublicKey
+from verifier import rotation, verdicts
+from verifier.anchors import configured
+from verifier.checks.bundle import manifest, outline
+from verifier.checks.bundle.manifest import Manifest
+from verifier.jobs import Progress
+from verifier.models import Job
+from verifier.models.reports import Report, ReportCover
+from verifier.reports import certificates, enclosing, guidance, identity, rendering, signatures, storage
+from verifier.reports.document import Document
+from verifier.reports.examined import Content, Draft
+from verifier.reports.packing import Packer
+
+ATTEMPTS = 3
+
+Compose = Callable[[Draft], Content]
+
+logger = logging.getLogger(__name__)
+
+
+def issue(
+    job: Job,
+    kind: str,
+    compose: Compose,
+    *,
+    sessions: Sequence[str] = (),
+    quotes: Iterable[str] = (),
+    progress: Progress | None = None,
+) -> Report:
+    """`sessions` are verified and enclosed. `quotes` names any others whose content `compose` prints or attaches."""
+    report = _begin(job, kind, {*sessions, *quotes})
+    for _ in range(ATTEMPTS):
+        if report.issued_at:
+            break
+        Report.objects.filter(id=report.id, issued_at=None).update(erased_at=None)
+        with closing(Packer(clock.moment())) as packer, suppress(enclosing.EvidenceMoved):
+            _Issue(job, report, packer, progress).run(compose, list(dict.fromkeys(sessions)))
+        report = Report.objects.get(id=report.id)
+        names = storage.name(report.id, report.pdf_sha256, "pdf"), storage.name(report.id, report.bundle_sha256, "zip")
+        storage.delete_files(report.id, keep=() if report.erased_at else names)
+    if not report.issued_at:
+        raise Conflict("evidence_changing", "The evidence kept changing while the report was being made. Ask again.")
+    return report
+
+
+@transaction.atomic
+def _begin(job: Job, kind: str, covered: set[str]) -> Report:
+    """Say which sessions the report covers before reading any, so that no erasure can miss it."""
+    about = {name: getattr(job, name) for name in ("project", "session", "requested_by", "requested_by_name")}
+    report, _ = Report.objects.get_or_create(id=job.id, defaults={"kind": kind, **about})
+    covers = (ReportCover(session=session_id, report=report) for session_id in covered)
+    ReportCover.objects.bulk_create(covers, batch_size=400, ignore_conflicts=True)
+    return report
+
+
+@dataclass
+class _Issue:
+    job: Job
+    report: Report
+    packer: Packer
+    progress: Progress | None
+
+    def run(self, compose: Compose, session_ids: list[str]) -> None:
+        packer, report = self.packer, self.report
+        signer = identity.for_signing()
+        store.require_reachable()
+        packer.add(manifest.GUIDE, guidance.bundle_guide(settings.DEMO))
+
+        # 1. Verify each session, keeping the bytes that were read.
+        verified = [self._verify(session_id, done, len(session_ids)) for done, session_id in enumerate(session_ids)]
+
+        # 2. Tie their log entries to one signed head.
+        log_name, head = self._choose_head()
+        statements = [enclosing.enclose_log_entries(packer, subject, head) for subject, _ in verified]
+        for subject, examined in verified:
+            examined.head = head
+            if subject.id == report.session:
+                opened = (entry.at for entry in examined.entries)
+                report.opened_at = subject.session.created_at if subject.session else next(opened, None)
+        key = keys.signing_key()  # read after the head and before the changes, in case of a rotation in between
+        public = PublicKey.of(log_name, key)
+        self._enclose_log(head, public)
+
+        # 3. Write and sign the PDF.
+        at = clock.now()
+        examined_all = [examined for _, examined in verified]
+        request = report.id, self.job.created_at, report.requested_by_name
+        draft = Draft(*request, examined_all, head, public, signer, self._attach)
+        content = compose(draft)
+        sections = guidance.completed(content.sections, draft)
+        document = Document(content.title, content.subtitle, sections, report.id, _issuer(), settings.DEMO)
+        pdf, timestamped = _sign(rendering.render(document, times.parse(at)), signer)
+        report.pdf_sha256 = packer.add(manifest.PDF, pdf).sha256
+
+        # 4. Sign the list of every file, and store both.
+        listed = Manifest(
+            report=report.id,
+            kind=report.kind,
+            created_at=at,
+            demo=settings.DEMO,
+            sessions=statements,
+            files=dict(packer.files),
+        ).encode()
+        packer.add(manifest.MANIFEST, listed)
+        packer.add(manifest.SIGNATURE, manifest.sign(listed, log_name, key))
+        bundle = packer.finish()
+        report.bundle_sha256 = file_digest(bundle, "sha256").hexdigest()  # type: ignore[arg-type]
+        report.details = {
+            "verdict": content.verdict,
+            "reason": content.reason,
+            "summary": content.summary,
+            "pdf_size": len(pdf),
+            "bundle_size": bundle.tell(),
+            "certificate": certificates.fingerprint(signer.certificate),
+            "timestamped": timestamped,
+        }
+        bundle.seek(0)
+        store.put(storage.name(report.id, report.pdf_sha256, "pdf"), pdf)
+        store.put(storage.name(report.id, report.bundle_sha256, "zip"), bundle)
+        self._finish(at)
+
+    def _verify(self, session_id: str, done: int, total: int) -> Any:
+        if self.progress and total > 1:
+            self.progress(done, total)
+        subject, examined = enclosing.enclose_session(self.packer, session_id, self.progress if total == 1 else None)
+        verification_id = self.job.id if total == 1 else str(uuid.uuid5(uuid.UUID(self.job.id), session_id))
+        verdicts.record(subject, "report", self.job, id=verification_id)
+        return subject, examined
+
+    def _attach(self, name: str, content: Iterable[bytes]) -> None:
+        self.packer.add(f"attachments/{name}", content)
+
+    def _choose_head(self) -> tuple[str, Head | None]:
+        """Under the log's lock, so that any report with a later head knows of this one and carries a proof from it."""
+        report = self.report
+        with transaction.atomic():
+            database.lock("site log")
+            try:
+                head = sitelog.signed_head(sitelog.current())
+            except (LogBroken, NoteError):
+                return "counterfoil/log/unknown", None
+            report.log, report.log_size = head.log, head.size
+            Report.objects.filter(id=report.id, issued_at=None).update(log=head.log, log_size=head.size)
+        return head.log, head
+
+    def _enclose_log(self, head: Head | None, key: PublicKey) -> None:
+        self.packer.add(manifest.KEY, f"{key}\n".encode())
+        self.packer.add(manifest.KEY_CHANGES, json.dumps(rotation.published_changes(), indent=2).encode() + b"\n")
+        if head is None:
+            return
+        self.packer.add(manifest.HEAD, head.note.encode())
+        sizes = Report.objects.filter(log=head.log, log_size__gt=0).values_list("log_size", flat=True).distinct()
+
+        def drawn(subtrees: Any) -> list[bytes]:
+            lines = list(outline.draw(head.size, sizes, subtrees))
+            outline.trace(lines, head, [])
+            return lines
+
+        with suppress(ProofError), database.snapshot():  # a broken log has no outline
+            self.packer.add(manifest.OUTLINE, b"".join(sitelog.tree(head.log)._first_that_holds(drawn)))
+
+    def _finish(self, at: str) -> None:
+        report = self.report
+        report.issued_at, report.erased_at = at, None
+        report.mac = keys.mac("report", *report.signed_values())
+        columns = ("issued_at", "opened_at", "log", "log_size", "pdf_sha256", "bundle_sha256", "details", "mac")
+        with sitelog.writing() as log:
+            database.lock("site log")
+            ours = Report.objects.filter(id=report.id, issued_at=None, erased_at=None)
+            if ours.update(**{name: getattr(report, name) for name in columns}):
+                facts = {
+                    "report": report.id,
+                    "kind": report.kind,
+                    "verdict": report.details["verdict"],
+                    "pdf": report.pdf_sha256,
+                    "bundle": report.bundle_sha256,
+                }
+                about = {"project": report.project, "session": report.session, "actor": report.requested_by}
+                with suppress(LogBroken, StoreUnreachable):  # a broken log is when a report is most wanted
+                    log.append("report", facts=facts, **about)
+
+
+def _sign(pdf: bytes, signer: certificates.Identity) -> tuple[bytes, bool]:
+    """An authority that is down costs the report its timestamp, and nothing more."""
+    if timestamper := configured.timestamper():
+        try:
+            return signatures.sign(pdf, signer, timestamper), True
+        except TimestampRequestError as error:
+            logger.warning("A report is signed without a timestamp: %s", error)
+    return signatures.sign(pdf, signer), False
+
+
+def _issuer() -> str:
+    return settings.COUNTERFOIL_SITE_URL or "Tamper-evident records of AI agents"

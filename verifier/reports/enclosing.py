@@ -9,15 +9,14 @@ from typing import IO, Any
 from ledger import blobs, proofs, seals, store
 from ledger.errors import Conflict
 from ledger.format import checkpoints, evidence
-from ledger.format.checkpoints import Link
 from ledger.format.evidence import EntryRow, RecordRow
 from ledger.format.notes import Head, Proof
-from ledger.models import Record, Session
 from verifier import verification
 from verifier.anchors import evidence as anchor_evidence
 from verifier.checks.bundle import entries, manifest, rows
 from verifier.checks.bundle.manifest import Statement
 from verifier.inspection import Inspection, Subject
+from verifier.inspections.checkpoints import link_source
 from verifier.reports.examined import Examined, Excerpt
 from verifier.reports.packing import Packer
 
@@ -46,14 +45,10 @@ class _Witness(Inspection):
                 self._seen["blobs"].setdefault(blob_id, row.id)
 
     def finish(self) -> None:
-        link = Link.in_header(self.subject.session.origin) if self.subject.session else None
-        if link:
-            parent = Session.objects.filter(id=link.session).first()
-            record = Record.objects.filter(session_id=link.session, sequence=link.sequence).first()
-            if parent and record:
-                # Headers only: erasing the parent does not look for this report.
-                headers = parent.row()._replace(salt=None, body=None), record.row()._replace(salt=None, body=None)
-                self._seen["branch"] = b"".join(rows.dump(header) + b"\n" for header in headers)
+        if source := self.subject.session and link_source(self.subject.session):
+            # Headers only: erasing the parent does not look for this report.
+            headers = (row._replace(salt=None, body=None) for row in source)
+            self._seen["branch"] = b"".join(rows.dump(header) + b"\n" for header in headers)
 
 
 def enclose_session(

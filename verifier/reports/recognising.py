@@ -12,21 +12,25 @@ MAX_BYTES = 32 << 20
 
 Answer = Literal["issued", "unrecorded", "extended", "changed", "foreign", "unsigned"]
 
-MESSAGES: dict[Answer, str] = {
-    "issued": "This site issued this report, and not one byte of it has changed.",
+MESSAGES: dict[Answer, tuple[str, str]] = {
+    "issued": (
+        "This site issued this report, and not one byte of it has changed.",
+        "That is about the file, not the session: the site signs reports of tampering too. Read its verdict.",
+    ),
     "unrecorded": (
-        "This file is signed with this site's certificate and its pages are unchanged, but the site has no record of "
-        "issuing these exact bytes. An older database may have been restored, or the certificate is used elsewhere too."
+        "This is signed with this site's certificate, but the site has no record of issuing these exact bytes.",
+        "Its pages are as they were signed. An older database may have been restored, or the certificate is also "
+        "used elsewhere. Ask an admin.",
     ),
     "extended": (
-        "This site signed the first part of this file, but something was added afterwards. Even a comment or a second "
-        "signature can change what the pages show, so ask for the original."
+        "Something was added to this report after the site signed it.",
+        "Even a comment or a second signature can change what the pages show. Ask for the original.",
     ),
-    "changed": "This file was changed after it was signed. Do not rely on it.",
-    "foreign": "This site did not issue this file. It is signed with a certificate that is not this site's.",
+    "changed": ("This file was changed after it was signed.", "Do not rely on it. Ask for the original."),
+    "foreign": ("This site did not issue this file.", "It is signed with a certificate that is not this site's."),
     "unsigned": (
-        "This site did not issue this file as it is: it has no signature. Printing a report to PDF or saving it from "
-        "some viewers removes the signature, so ask for the original."
+        "This file has no signature, so it is not a report as this site issued it.",
+        "Printing a report to PDF, or saving it from some viewers, removes the signature. Ask for the original.",
     ),
 }
 
@@ -40,8 +44,16 @@ class Recognition:
     """The fingerprint of the certificate that the file claims."""
 
     @property
+    def headline(self) -> str:
+        return MESSAGES[self.answer][0]
+
+    @property
+    def advice(self) -> str:
+        return MESSAGES[self.answer][1]
+
+    @property
     def message(self) -> str:
-        return MESSAGES[self.answer]
+        return f"{self.headline} {self.advice}"
 
 
 def recognise(pdf: bytes) -> Recognition:

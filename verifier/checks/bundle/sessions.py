@@ -13,6 +13,7 @@ from verifier.checks.bundle.archive import MAX_READ, Archive
 from verifier.checks.bundle.manifest import Statement
 from verifier.checks.bundle.trust import Trust
 from verifier.checks.chain import Chain, RecordState
+from verifier.checks.foreign import origins
 from verifier.checks.receipts import printable
 from verifier.checks.results import Check, Finding, Outcome, Status
 from verifier.checks.session import History, check_session
@@ -41,7 +42,9 @@ class SessionCheck:
     extent: Extent | None = None
     in_earlier_log: bool = False
     _beginning: Frontier = field(default_factory=Frontier)
-    _has_checkpoints: bool = False
+
+    def __post_init__(self) -> None:
+        self._trail = trail.Trail(self.outcome, self.statement.id, self._fetch)
 
     @property
     def _folder(self) -> str:
@@ -56,7 +59,8 @@ class SessionCheck:
             chain = check_session(outcome, session, self._batches(), history, self._on_server_record)
             outcome.details.update(count=chain.count, head=chain.head, root=chain.root)
             self.extent = _extent(history, chain)
-            self._check_checkpoints(session, history)
+            self._trail.finish()
+            self._check_origin(session)
             self._check_against_earlier(chain, history)
         self._check_anchors(history)
         self._heed_the_site()
@@ -114,19 +118,18 @@ class SessionCheck:
         self.outcome.checks.append(Check("session", "The session's details match their hash", "failed"))
         return None
 
-    def _records(self, report: bool) -> Iterator[RecordRow]:
+    def _records(self) -> Iterator[RecordRow]:
         for number, line in enumerate(self.archive.lines(self._folder + manifest.RECORDS)):
             try:
                 yield rows.parse(RecordRow, line)
             except ValueError as error:
-                if report:
-                    message = f"Line {number + 1} of the records is not a record: {printable(str(error))}"
-                    self.outcome.fail(Finding("record_changed", message, number))
+                message = f"Line {number + 1} of the records is not a record: {printable(str(error))}"
+                self.outcome.fail(Finding("record_changed", message, number))
 
     def _batches(self) -> Iterator[list[RecordRow]]:
         batch: list[RecordRow] = []
         size = 0
-        for row in self._records(report=True):
+        for row in self._records():
             batch.append(row)
             size += len(row.body or b"") + 512
             if self.earlier and self._beginning.size < self.earlier.count:
@@ -138,22 +141,18 @@ class SessionCheck:
 
     def _on_server_record(self, row: RecordRow, state: RecordState) -> None:
         if row.action_type == checkpoints.ACTION_TYPE:
-            self._has_checkpoints = True
+            self._trail.add(row, state)
         elif row.action_type == "replay":
             message = "Replays were not run again: they need frozen evidence and secret keys that never leave the site."
             self.outcome.limit("replay_not_checked", message)
         elif state == "sound":
             self.outcome.unproved("unknown_format", "A record is of a type that this release cannot check.")
 
-    def _check_checkpoints(self, session: SessionRow, history: History) -> None:
-        def fetch(row: RecordRow, blob_id: str) -> Iterator[bytes] | None:
-            name = self._folder + manifest.blob_name(blob_id)
-            return self.archive.chunks(name) if name in self.archive.sizes else None
+    def _fetch(self, row: RecordRow, blob_id: str) -> Iterator[bytes] | None:
+        name = self._folder + manifest.blob_name(blob_id)
+        return self.archive.chunks(name) if name in self.archive.sizes else None
 
-        if self._has_checkpoints:
-            trail.check_trail(
-                self.outcome, session.id, self._records(report=False), fetch, history.erasures().__contains__
-            )
+    def _check_origin(self, session: SessionRow) -> None:
         try:
             origin = evidence.parse_object(session.origin) if session.origin else None
         except ValueError:
@@ -164,6 +163,18 @@ class SessionCheck:
         except ValueError:
             source = None
         branch.check_link(self.outcome, origin, source)
+        try:
+            imported = origins.Origin.of(origin)
+        except ValueError:
+            self.outcome.unproved("unknown_format", "This release cannot read how this session was imported.")
+            return
+        if imported:
+            origins.check_recorded_verdict(self.outcome, imported)
+            message = (
+                "The imported file is not in this bundle, so the verdict on it is the site's. "
+                "Download it from the site and run `counterfoil verify` on it."
+            )
+            self.outcome.limit("original_not_checked", message)
 
     def _check_anchors(self, history: History) -> None:
         names = [name for name in self.archive.sizes if name.startswith(self._folder + manifest.ANCHORS)]

@@ -1,0 +1,74 @@
+"""Which reports a principal may have, and their files as responses. Pages and the API share this."""
+
+from django.conf import settings
+from django.db.models import Q, QuerySet
+from django.http import HttpResponse, StreamingHttpResponse
+
+from auditsite.accounts.principals import Principal
+from ledger.errors import Conflict, NotFound
+from verifier.models import Job
+from verifier.models.reports import Report
+from verifier.reports import single, storage
+
+JOB_KINDS = ["report"]
+"""Every kind of job that issues a report under its own id."""
+
+_TYPES = {"pdf": ("report", "application/pdf", "pdf_size"), "zip": ("bundle", "application/zip", "bundle_size")}
+
+
+def listed(principal: Principal) -> QuerySet[Report]:
+    within_reach = principal.restrict(storage.issued(), "project", "opened_at")
+    return storage.issued().filter(Q(id__in=within_reach.values("id")) | Q(requested_by=principal.id, session=None))
+
+
+def find(principal: Principal, report_id: str) -> Report | Job:
+    """The report; or its job, while that is under way or if it failed."""
+    report = storage.issued().filter(id=report_id).first()
+    if report is None:
+        job = principal.job(report_id, *JOB_KINDS)
+        report = storage.issued().filter(id=report_id).first()  # it may have finished meanwhile
+        if report is None:
+            return job
+    if report.session is None and not listed(principal).filter(id=report_id).exists():
+        raise NotFound("not_found", "There is no such report.")
+    # Whoever asked for it, a report is open only to those who may see every session in it today.
+    for session_id in {*report.covers.values_list("session", flat=True), report.session} - {None}:  # type: ignore[attr-defined]
+        _require_sight(principal, session_id)
+    return report
+
+
+def if_visible(principal: Principal, report: Report | None) -> Report | None:
+    try:
+        return report if report and find(principal, report.id) else None
+    except NotFound:
+        return None
+
+
+def _require_sight(principal: Principal, session_id: str) -> None:
+    if principal.project_ids is None and not (principal.opened_from or principal.opened_before):
+        principal.touched.add(session_id)  # also one of which a restored database has kept no trace
+    else:
+        principal.project_of(session_id)
+
+
+def report_file(principal: Principal, report_id: str, part: storage.Part) -> StreamingHttpResponse:
+    report = find(principal, report_id)
+    if isinstance(report, Job):
+        if report.pending:
+            raise Conflict("not_ready", "The report is still being made. Ask again when its status is done.")
+        raise Conflict("report_failed", f"The report could not be made. {(report.error or {}).get('detail', '')}")
+    word, media_type, size = _TYPES[part]
+    response = StreamingHttpResponse(storage.read(report, part), content_type=media_type)
+    response["Content-Length"] = report.details[size]
+    response["Content-Disposition"] = _attachment(f"{word}-{str(report.issued_at)[:10]}-{report.id[:8]}.{part}")
+    return response
+
+
+def record_file(principal: Principal, session_id: str, sequence: int) -> HttpResponse:
+    content = single.proved_record(principal.session(session_id), sequence)
+    headers = {"Content-Disposition": _attachment(f"record-{session_id[:8]}-{sequence}.json")}
+    return HttpResponse(content, "application/json", headers=headers)
+
+
+def _attachment(name: str) -> str:
+    return f'attachment; filename="counterfoil-{"DEMO-" if settings.DEMO else ""}{name}"'

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from cryptography.hazmat.primitives.serialization import Encoding
 
-from ledger import clock, keys, sitelog
+from ledger import clock, rotation
 from ledger.errors import Unavailable
 from ledger.format.notes import PublicKey
 from verifier.reports import certificates, identity
@@ -34,8 +34,7 @@ class SiteKeys:
 
 
 def of_site() -> SiteKeys:
-    current = sitelog.public_key()
-    earlier = [PublicKey(current.name, raw) for raw in dict.fromkeys(keys.trusted()) if raw != current.raw]
+    current, *earlier = rotation.public_keys()
     try:
         signer = identity.current()
     except Unavailable as error:

@@ -13,12 +13,12 @@ from django.conf import settings
 from django.db import transaction
 from pyhanko.sign.timestamps import TimestampRequestError
 
-from ledger import clock, database, keys, sitelog, store
+from ledger import clock, database, keys, rotation, sitelog, store
 from ledger.errors import Conflict, LogBroken, StoreUnreachable
 from ledger.format import times
 from ledger.format.merkle import ProofError
 from ledger.format.notes import Head, NoteError, PublicKey
-from verifier import rotation, verdicts
+from verifier import verdicts
 from verifier.anchors import configured
 from verifier.checks.bundle import manifest, outline
 from verifier.checks.bundle.manifest import Manifest

@@ -2,10 +2,9 @@
 
 from django.conf import settings
 
-from ledger import database, proofs, reading, sitelog
+from ledger import database, proofs, reading, rotation, sitelog
 from ledger.errors import Conflict
 from ledger.models import Session
-from verifier import rotation
 from verifier.checks.bundle.record import ProvedRecord
 
 

@@ -5,10 +5,9 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from django.apps import apps
 
-from ledger import sealing, sitelog, succession
+from ledger import rotation, sealing, sitelog, succession
 from ledger.models import Log
 from tests.bundles import check, codes, issue
-from verifier import rotation
 from verifier.checks.bundle import outline
 from verifier.checks.results import Unusable
 
@@ -120,7 +119,7 @@ def test_an_older_bundle_must_itself_be_genuine(site):
 def test_a_pinned_old_key_leads_to_the_new_and_the_new_vouches_for_an_older_bundle(site):
     session = site.session(seal=False)
     older = issue(site, session)
-    rotation.rotate(None)
+    rotation.rotate()
     sealing.seal(session.id, site.agent.token.id)
     newer = issue(site, session)
     assert newer.key != older.key

@@ -37,7 +37,9 @@ class Bundle:
     def text(self, *options):
         """The PDF's words, with single spaces between them."""
         command = [require("pdftotext"), "-raw", *options, "-", "-"]
-        return " ".join(subprocess.run(command, input=self.pdf, capture_output=True, check=True).stdout.decode().split())
+        return " ".join(
+            subprocess.run(command, input=self.pdf, capture_output=True, check=True).stdout.decode().split()
+        )
 
     def repacked(self, members):
         """A copy that holds `members`: pairs of a name or ZipInfo and its content."""
@@ -62,7 +64,9 @@ class Bundle:
         files["log/key"] = f"{PublicKey.of(log, key)}\n".encode()
         listing = {name: {"size": len(data), "sha256": sha256(data).hexdigest()} for name, data in files.items()}
         listed = json.dumps({**json.loads(self.files["manifest.json"]), "files": listing, **members}).encode()
-        return self.repacked({**files, "manifest.json": listed, "manifest.note": manifest.sign(listed, log, key)}.items())
+        return self.repacked(
+            {**files, "manifest.json": listed, "manifest.note": manifest.sign(listed, log, key)}.items()
+        )
 
 
 def download(api, report_id, folder):

@@ -67,7 +67,9 @@ def report_json(request: Request, report: Report) -> dict[str, Any]:
 class SessionReports(ApiView):
     roles = {"GET": READ, "POST": REPORT}
 
-    @describe("list_reports", "A session's reports, newest first", query=shapes.PAGING, answers={200: shapes.page_of(_REPORT)})
+    @describe(
+        "list_reports", "A session's reports, newest first", query=shapes.PAGING, answers={200: shapes.page_of(_REPORT)}
+    )
     def get(self, request: Request, id: str) -> Response:
         self.principal.project_of(id)
         issued = storage.issued().filter(session=id)
@@ -130,7 +132,9 @@ class ReportCheck(ApiView):
 class RecordEvidence(ApiView):
     roles = {"GET": READ}
 
-    @describe("get_record_evidence", "One record with its proof, for `counterfoil verify`", answers={200: shapes.OBJECT})
+    @describe(
+        "get_record_evidence", "One record with its proof, for `counterfoil verify`", answers={200: shapes.OBJECT}
+    )
     def get(self, request: Request, id: str, sequence: int) -> HttpResponseBase:
         return downloads.record_file(self.principal, id, sequence)
 

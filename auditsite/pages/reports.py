@@ -88,7 +88,10 @@ def report(request: PageRequest, report_id: str) -> HttpResponse:
     if request.htmx:
         waiting = isinstance(found, Job) and found.pending
         return render(request, "reports/progress.html", {"job": found}) if waiting else HttpResponseClientRefresh()
-    context: dict[str, Any] = {"session_id": found.session, "title": _titles(request, [found.session]).get(found.session)}
+    context: dict[str, Any] = {
+        "session_id": found.session,
+        "title": _titles(request, [found.session]).get(found.session),
+    }
     if isinstance(found, Report):
         context |= {"report": found, "command": f"counterfoil verify bundle.zip --key {sitelog.public_key()}"}
     return render(request, "reports/report.html", {**context, "job": found if isinstance(found, Job) else None})
@@ -114,7 +117,9 @@ class CheckForm(forms.Form):
     def clean_file(self) -> recognising.Recognition:
         upload = self.cleaned_data["file"]
         if upload.size > recognising.MAX_BYTES:
-            raise forms.ValidationError(f"No report is larger than {recognising.MAX_BYTES >> 20} MiB, and this file is.")
+            raise forms.ValidationError(
+                f"No report is larger than {recognising.MAX_BYTES >> 20} MiB, and this file is."
+            )
         try:
             return recognising.recognise(upload.read())
         except Invalid as error:

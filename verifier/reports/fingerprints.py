@@ -42,7 +42,9 @@ def of_site() -> SiteKeys:
     own = signer.certificate
     issuer = None if signer.self_signed else own.issuer.rfc4514_string()
     validity = own.not_valid_before_utc, own.not_valid_after_utc
-    return SiteKeys(current, earlier, Certificate(own.subject.rfc4514_string(), issuer, certificates.fingerprint(own), *validity))
+    return SiteKeys(
+        current, earlier, Certificate(own.subject.rfc4514_string(), issuer, certificates.fingerprint(own), *validity)
+    )
 
 
 def certificate_pem() -> bytes:

@@ -81,7 +81,9 @@ def _limits(outcome: Outcome) -> Block:
 
 def _project(project_id: str) -> Text:
     """A project's name can change, so the id is what was hashed."""
-    name = Project.objects.filter(id=project_id.encode(errors="replace").decode()).values_list("name", flat=True).first()
+    name = (
+        Project.objects.filter(id=project_id.encode(errors="replace").decode()).values_list("name", flat=True).first()
+    )
     return [f"{brief(name, 40)}  " if name else "", Mono(brief(project_id, 40))]
 
 

@@ -12,7 +12,9 @@ def proved_record(session: Session, sequence: int) -> bytes:
     with database.snapshot():
         proof = proofs.record_proof(session.id, sequence)
         if proof.entry is None or proof.entry_proof is None:
-            message = "The site log does not cover this record yet. It will within a minute, or when the session is sealed."
+            message = (
+                "The site log does not cover this record yet. It will within a minute, or when the session is sealed."
+            )
             raise Conflict("not_logged_yet", message)
         erasures = reading.proved_entries(session.id, "erasure") if proof.record.body is None else []
         logged = [(proof.entry, proof.entry_proof), *((entry, proofs.entry_proof(entry)) for entry in erasures)]

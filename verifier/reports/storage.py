@@ -48,7 +48,9 @@ def delete_covering(session_id: str) -> list[str]:
     for report_id in list(covering(session_id).values_list("id", flat=True)):
         Report.objects.filter(id=report_id, erased_at=None).update(erased_at=clock.now())
         delete_files(report_id)
-    return list(covering(session_id).filter(issued_at__isnull=False).exclude(erased_at=None).values_list("id", flat=True))
+    return list(
+        covering(session_id).filter(issued_at__isnull=False).exclude(erased_at=None).values_list("id", flat=True)
+    )
 
 
 def delete_files(report_id: str, keep: tuple[str, ...] = ()) -> None:

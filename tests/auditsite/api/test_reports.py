@@ -30,7 +30,11 @@ def test_agents_cannot_make_reports_and_outsiders_cannot_see_them(site):
     outsider, mine = site.api("admin", project="Other"), f"sessions/{session.id}/"
     assert site.agent.post(mine + "reports/").status_code == 403
     assert outsider.post(mine + "reports/").status_code == 404
-    for path in (mine + "reports/", mine + "records/0/evidence/", *(f"reports/{report}/{end}" for end in ("", "pdf/", "bundle/"))):
+    for path in (
+        mine + "reports/",
+        mine + "records/0/evidence/",
+        *(f"reports/{report}/{end}" for end in ("", "pdf/", "bundle/")),
+    ):
         assert (outsider.get(path).status_code, Client().get(f"/api/v1/{path}").status_code) == (404, 401)
 
 

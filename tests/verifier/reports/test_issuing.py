@@ -26,7 +26,9 @@ def test_the_site_log_records_the_digests_of_each_report(site):
     (entry,) = reading.proved_entries(session.id, "report")
     facts = json.loads(entry.facts)
     assert (facts["report"], facts["verdict"], entry.actor) == (bundle.id, "verified", site.auditor.token.id)
-    assert (facts["pdf"], facts["bundle"]) == tuple(sha256(d).hexdigest() for d in (bundle.pdf, bundle.path.read_bytes()))
+    assert (facts["pdf"], facts["bundle"]) == tuple(
+        sha256(d).hexdigest() for d in (bundle.pdf, bundle.path.read_bytes())
+    )
     assert site.verify(session)["verdict"] == "verified"
 
 
@@ -63,7 +65,9 @@ def test_one_report_can_enclose_several_sessions_and_attachments(site):
 
     job = job_for()
     job.project = site.project.id
-    bundle = download(site.agent, issuing.issue(job, "case", compose, sessions=[sound.id, edited.id]).id, site.home.parent)
+    bundle = download(
+        site.agent, issuing.issue(job, "case", compose, sessions=[sound.id, edited.id]).id, site.home.parent
+    )
     outcome = check(bundle)
     assert [session["verdict"] for session in outcome.details["sessions"]] == ["verified", "tampered"]
     assert outcome.summary == f"Session {edited.id}: Record 2 was changed after it was recorded."

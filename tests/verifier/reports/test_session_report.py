@@ -72,7 +72,9 @@ def test_a_long_session_prints_its_ends_and_its_breaks(site):
     edit(site, session, 200)
     site.sql("DELETE FROM ledger_record WHERE session_id = %s AND sequence = 300", session.id)
     text = issue(site, session).text()
-    assert all(words in text for words in ("Reason 0 ", "Reason 199", "Forged", "300 Record 300 is missing", "Reason 399"))
+    assert all(
+        words in text for words in ("Reason 0 ", "Reason 199", "Forged", "300 Record 300 is missing", "Reason 399")
+    )
     assert "Reason 150" not in text and "139 records are checked but not printed" in text
 
 

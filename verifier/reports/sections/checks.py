@@ -6,7 +6,11 @@ from verifier.reports.examined import Examined
 ORDER = 10
 MAX_FINDINGS = 50
 
-_RESULTS = {"passed": Mark("good", "Passed"), "failed": Mark("bad", "Failed"), "unproved": Mark("warning", "Not proved")}
+_RESULTS = {
+    "passed": Mark("good", "Passed"),
+    "failed": Mark("bad", "Failed"),
+    "unproved": Mark("warning", "Not proved"),
+}
 
 
 def sections(examined: Examined) -> list[Section]:

@@ -39,5 +39,7 @@ def test_gos_sumdb_accepts_our_heads_and_proofs(site, tmp_path):
 
     assert answer(newer) == "accepted 4 proofs\n"
     assert answer(newer, path[::-1]).startswith("refused")
-    assert answer(newer.changed("entries.jsonl", lambda data: data.replace(b"index ", b"index 1"))).startswith("refused")
+    assert answer(newer.changed("entries.jsonl", lambda data: data.replace(b"index ", b"index 1"))).startswith(
+        "refused"
+    )
     assert answer(newer.changed("log/head", lambda data: data.replace(b"\n1", b"\n2", 1))).startswith("refused")

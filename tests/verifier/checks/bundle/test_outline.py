@@ -29,6 +29,11 @@ def test_no_line_can_be_changed_dropped_or_repeated():
     lines = list(outline.draw(37, [5, 22], SUBTREES))
     for at, line in enumerate(lines):
         level, digest = line.split()
-        for replacement in ([], [line, line], [b"%s %s=\n" % (level, b"A" * 43)], [b"%d %s\n" % (int(level) + 1, digest)]):
+        for replacement in (
+            [],
+            [line, line],
+            [b"%s %s=\n" % (level, b"A" * 43)],
+            [b"%d %s\n" % (int(level) + 1, digest)],
+        ):
             with pytest.raises(merkle.ProofError):
                 outline.trace([*lines[:at], *replacement, *lines[at + 1 :]], head(37), [])

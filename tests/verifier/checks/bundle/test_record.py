@@ -34,7 +34,9 @@ def test_every_field_of_the_record_its_session_and_its_entry_is_covered(site):
         for name, value in pick(json.loads(content)).items():
             if value is not None:
                 file = json.loads(content)
-                other = {**value, "x": 1} if isinstance(value, dict) else value + (1 if isinstance(value, int) else "00")
+                other = (
+                    {**value, "x": 1} if isinstance(value, dict) else value + (1 if isinstance(value, int) else "00")
+                )
                 pick(file)[name] = "progress" if name == "kind" else other
                 assert check(site, file).verdict == "tampered", name
     file = json.loads(content)

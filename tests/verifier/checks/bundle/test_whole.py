@@ -22,7 +22,9 @@ def bundle(site):
 
 def with_checkpoint(site):
     session = site.session(1, seal=False)
-    checkpoint = site.agent.post(f"sessions/{session.id}/checkpoints/", {"name": "draft", "state": {"price": 10}}).json()
+    checkpoint = site.agent.post(
+        f"sessions/{session.id}/checkpoints/", {"name": "draft", "state": {"price": 10}}
+    ).json()
     site.agent.post(f"sessions/{session.id}/seal/")
     return session, checkpoint
 
@@ -77,8 +79,16 @@ def test_no_change_or_removal_of_any_file_verifies(site):
     ("ending", "change", "code"),
     [
         ("records.jsonl", lambda data: b"".join(data.splitlines(True)[:-1]), "record_missing"),
-        ("records.jsonl", lambda data: data.replace(b'{"sequence":1,', b'{"sequence":1,"approved":true,'), "record_changed"),
-        ("records.jsonl", lambda data: data.replace(b'{"sequence":1,', b'{"sequence":1,"sequence":1,'), "record_changed"),
+        (
+            "records.jsonl",
+            lambda data: data.replace(b'{"sequence":1,', b'{"sequence":1,"approved":true,'),
+            "record_changed",
+        ),
+        (
+            "records.jsonl",
+            lambda data: data.replace(b'{"sequence":1,', b'{"sequence":1,"sequence":1,'),
+            "record_changed",
+        ),
         ("session.json", lambda data: data.replace(b"pricing-agent", b"another-agent"), "session_changed"),
         ("entries.jsonl", lambda data: data.replace(b'"count":3', b'"count":2'), "entry_changed"),
         ("entries.jsonl", lambda data: data.replace(b'"count":3', b'"count":"3"'), "entry_changed"),

@@ -6,3 +6,4 @@ class AuditsiteConfig(AppConfig):
 
     def ready(self) -> None:
         import auditsite.celery  # noqa: F401 - jobs are sent through this app's broker
+        from auditsite.accounts import accesslog  # noqa: F401 - it listens for sign-ins

@@ -49,6 +49,19 @@ def snapshot() -> Iterator[None]:
             yield
 
 
+@contextmanager
+def impatient() -> Iterator[None]:
+    """On SQLite, fail with OperationalError rather than wait long for another writer."""
+    if not is_sqlite():
+        yield
+        return
+    connection.cursor().execute("PRAGMA busy_timeout = 250")
+    try:
+        yield
+    finally:
+        connection.cursor().execute(f"PRAGMA busy_timeout = {connection.settings_dict['OPTIONS']['timeout'] * 1000}")
+
+
 def lock(name: str) -> None:
     """Hold `name` until the transaction ends. On SQLite a write transaction already excludes every other."""
     if not is_sqlite():

@@ -3,7 +3,7 @@
 import uuid
 
 from ledger import clock, database, inputs, sitelog
-from ledger.errors import Conflict
+from ledger.errors import Conflict, NotFound
 from ledger.models import Project
 
 DEFAULT_NAME = "default"
@@ -13,11 +13,31 @@ def create(name: str, actor: str | None = None, *, is_default: bool = False) -> 
     name = inputs.header_text(name, "name")
     with sitelog.writing() as log:
         database.lock("projects")
-        if Project.objects.filter(name=name).exists():
-            raise Conflict("name_taken", f"There is already a project named {name}.", "name")
+        _require_free(name)
         project = Project.objects.create(name=name, is_default=is_default, created_at=clock.now())
-        log.append("project", project=project.id, actor=actor, facts={}, body={"name": name})
+        log.append("project", project=project.id, actor=actor, facts={"event": "created"}, body={"name": name})
     return project
+
+
+def rename(project_id: str, name: str, actor: str | None) -> Project:
+    """Evidence holds a project's id, so a new name breaks nothing."""
+    name = inputs.header_text(name, "name")
+    with sitelog.writing() as log:
+        database.lock("projects")
+        project = Project.objects.filter(id=project_id).first()
+        if project is None:
+            raise NotFound("not_found", "There is no such project.")
+        if project.name != name:
+            _require_free(name)
+            project.name = name
+            project.save()
+            log.append("project", project=project.id, actor=actor, facts={"event": "renamed"}, body={"name": name})
+    return project
+
+
+def _require_free(name: str) -> None:
+    if Project.objects.filter(name=name).exists():
+        raise Conflict("name_taken", f"There is already a project named {name}.", "name")
 
 
 def named(name: str, actor: str | None = None) -> Project:

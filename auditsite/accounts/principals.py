@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from django.db.models import Model, QuerySet
 
+from auditsite.accounts.people import normal_name
 from auditsite.models import User
 from ledger import projects
 from ledger.errors import Forbidden, NotFound
@@ -25,13 +26,19 @@ class Principal:
     opened_from: str | None = None
     opened_before: str | None = None
     """With `opened_from`, the dates of the sessions that a visitor may see."""
+    via: str = "page"
     touched: set[str] = field(default_factory=set)
-    """The sessions looked up by id during this request."""
+    """The sessions looked up by id during this request, for the access log."""
 
     @classmethod
     def of_user(cls, user: User) -> "Principal":
-        chosen = None if user.all_projects else frozenset(user.projects.values_list("id", flat=True))
-        return cls(user.id, user.username, user.role, chosen)
+        chosen = None if user.project_ids is None else frozenset(user.project_ids)
+        return cls(user.id, user.username, user.role, chosen, user.opened_from, user.opened_before)
+
+    @property
+    def person(self) -> str:
+        """Equal for an account and every token named for it, for rules that need two people."""
+        return normal_name(self.name)
 
     def require(self, roles: Collection[str]) -> None:
         if self.role not in roles:

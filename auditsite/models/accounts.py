@@ -1,23 +1,59 @@
+from typing import Any
+
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
 
-from ledger.fields import Text, new_id
+from ledger import clock, keys
+from ledger.fields import JSONText, Text, new_id
 from ledger.models import Project
 
 
 class User(AbstractBaseUser):
     id = Text(primary_key=True, default=new_id)
-    username = models.CharField(max_length=150, unique=True)
+    username = models.CharField(max_length=200, unique=True)
     email = models.EmailField(blank=True)
     role = Text()
     is_active = models.BooleanField(default=True)
-    all_projects = models.BooleanField(default=True)
-    projects = models.ManyToManyField(Project, blank=True, related_name="+")
+    project_ids = JSONText(null=True)  # null for every project
+    opened_from = Text(null=True)
+    opened_before = Text(null=True)
+    expires_at = Text(null=True)
+    # Two forged officers could approve an erasure, so an account counts only with the site's keyed digest.
+    mac = Text(default="")
 
     objects = BaseUserManager()
 
     USERNAME_FIELD = "username"
     EMAIL_FIELD = "email"
+
+    authentic = True
+    """False if the row was changed behind the site's back. Saving does not change that; `reset-password` does."""
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        fields = kwargs.get("update_fields")
+        if self.authentic and fields != ["last_login"]:
+            self.mac = keys.mac("person", *self._signed_values())
+            kwargs["update_fields"] = None
+        super().save(*args, **kwargs)
+
+    @classmethod
+    def from_db(cls, *args: Any, **kwargs: Any) -> "User":
+        user = super().from_db(*args, **kwargs)
+        user.authentic = not user.get_deferred_fields() and keys.mac_matches(user.mac, "person", *user._signed_values())
+        return user
+
+    def _signed_values(self) -> tuple[Any, ...]:
+        identity = self.id, self.username, self.email, self.password
+        return *identity, self.role, self.is_active, self.project_ids, self.opened_from, self.opened_before, self.expires_at
+
+    @property
+    def standing(self) -> str:
+        """`active`, or why this person cannot sign in: `altered`, `disabled` or `expired`."""
+        if not self.authentic:
+            return "altered"
+        if not self.is_active:
+            return "disabled"
+        return "expired" if self.expires_at is not None and self.expires_at <= clock.now() else "active"
 
 
 class Token(models.Model):
@@ -25,6 +61,15 @@ class Token(models.Model):
     name = Text()
     role = Text()
     project = models.ForeignKey(Project, on_delete=models.PROTECT, related_name="+")
+    expires_at = Text(null=True)
     digest = Text()  # keyed, over the secret and the columns above; emptied on revocation
     created_at = Text()
     revoked_at = Text(null=True)
+
+    project_id: str
+
+    @property
+    def standing(self) -> str:
+        if self.revoked_at is not None:
+            return "revoked"
+        return "expired" if self.expires_at is not None and self.expires_at <= clock.now() else "active"

@@ -1,12 +1,12 @@
-import importlib
-import importlib.util
+import os
 from argparse import ArgumentParser
 from typing import Any
 
 from django.conf import settings
 from django.db import connection
 
-from auditsite import processes
+from auditsite import demo, processes
+from auditsite.accounts import first_admin
 from auditsite.management.base import SiteCommand
 
 
@@ -28,12 +28,19 @@ class Command(SiteCommand):
         if listener:
             address = settings.COUNTERFOIL_SITE_URL or processes.address_of(listener)
             lines = [f"Counterfoil is at {address}/", f"Its data is in {settings.COUNTERFOIL_HOME}"]
-            lines += self._demo_logins() if settings.DEMO else []
+            lines += _demo_logins() if settings.DEMO else _first_admin_link(address)
         connection.close()
         processes.supervise(parts, listener, lambda: print("\n".join(lines), flush=True) if lines else None)
 
-    def _demo_logins(self) -> list[str]:
-        if importlib.util.find_spec("auditsite.demo") is None:
-            return []
-        logins = importlib.import_module("auditsite.demo").seed()
-        return ["", "Sign in as:", *(f"  {role:<8} {name:<16} password {password}" for name, role, password in logins)]
+
+def _demo_logins() -> list[str]:
+    logins = (f"  {role:<8} {name:<8} password {password}" for name, role, password in demo.seed())
+    ignored = [name for name in ("DATABASE_URL", "REDIS_URL", "COUNTERFOIL_STORE") if os.environ.get(name)]
+    notice = [f"The demo keeps to its own folder, and ignores {' and '.join(ignored)}."] if ignored else []
+    return [*notice, "", "Sign in as:", *logins]
+
+
+def _first_admin_link(address: str) -> list[str]:
+    if not first_admin.needed():
+        return []
+    return ["", "Create the first admin at this link. It works once, within a day:", f"  {address}{first_admin.link()}"]

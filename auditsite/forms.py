@@ -1,0 +1,52 @@
+"""What forms share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date, datetime, time, timedelta
+from typing import Any
+
+from django import forms
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.utils import timezone
+
+from auditsite.templatetags.text import plain
+from ledger.errors import Conflict, Invalid
+from ledger.format import times
+
+
+class DayField(forms.DateField):
+    widget = forms.DateInput(attrs={"type": "date"}, format="%Y-%m-%d")
+    default_validators: Any = [MinValueValidator(date(1970, 1, 1)), MaxValueValidator(date(9998, 12, 31))]
+
+
+class ProjectField(forms.ModelChoiceField):
+    def label_from_instance(self, obj: Any) -> str:
+        return plain(obj.name)
+
+
+def start_of(day: date | None) -> str | None:
+    """The day's first moment in the site's time zone, as stored text."""
+    return day and times.to_text(datetime.combine(day, time(), timezone.get_current_timezone()))
+
+
+def end_of(day: date | None) -> str | None:
+    """The first moment after the day."""
+    return day and start_of(day + timedelta(days=1))
+
+
+def day_of(start: str | None) -> date | None:
+    return timezone.localdate(times.parse(start)) if start else None
+
+
+def day_before(end: str | None) -> date | None:
+    """The inverse of `end_of`."""
+    return timezone.localdate(times.parse(end) - timedelta(microseconds=1)) if end else None
+
+
+@contextmanager
+def refusals_shown_on(form: forms.BaseForm) -> Iterator[None]:
+    """Show a refusal beside its field, and go on after the block."""
+    try:
+        yield
+    except (Invalid, Conflict) as refusal:
+        form.add_error(refusal.field if refusal.field in form.fields else None, str(refusal))

@@ -1,0 +1,39 @@
+"""The access log."""
+
+from django import forms
+from django.http import HttpResponseBase
+from django.shortcuts import render
+from django.urls import path
+
+from auditsite import spreadsheets
+from auditsite.accounts import accesslog
+from auditsite.accounts.access import PageRequest, allow
+from auditsite.accounts.roles import REVIEW
+from auditsite.pages import slots
+from auditsite.pages.paging import paginate
+
+
+class FilterForm(forms.Form):
+    person = forms.CharField(label="Person or token", required=False)
+    action = forms.ChoiceField(
+        required=False, choices=[("", "Any"), *((action, action.capitalize()) for action in accesslog.ACTIONS)]
+    )
+    session = forms.CharField(label="Session id", required=False)
+
+
+@allow(REVIEW)
+def access_log(request: PageRequest) -> HttpResponseBase:
+    form = FilterForm(request.GET)
+    events = accesslog.visible_to(request.principal)
+    events = accesslog.visible_to(request.principal, **form.cleaned_data) if form.is_valid() else events.none()
+    if spreadsheets.wanted(request):
+        columns = ["at", "actor_name", "via", "action", "session", "path", "terms"]
+        rows = events.order_by("-id").values_list(*columns).iterator()
+        return spreadsheets.response("access-log", columns, ([*row[:-1], " | ".join(row[-1] or [])] for row in rows))
+    context = {"form": form, "page": paginate(request, events, ("-id",), 50), "csv": spreadsheets.link(request)}
+    return render(request, "people/access_log.html", context)
+
+
+slots.link("Access log", "access-log", icon="eye", menu="assurance", roles=REVIEW, order=80)
+
+urlpatterns = [path("access-log/", access_log, name="access-log")]

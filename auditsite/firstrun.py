@@ -13,6 +13,7 @@ from django.db.migrations.executor import MigrationExecutor
 from ledger import database, keys, projects, succession, triggers
 from ledger.errors import Conflict, LogBroken, StoreUnreachable
 from ledger.models import Log
+from verifier.reports import identity
 
 logger = logging.getLogger(__name__)
 _SETUP_LOCK = 0x636F756E74
@@ -28,6 +29,7 @@ def prepare() -> None:
         # A site whose keys are missing must say so, not carry on under new ones.
         if not Log.objects.exists():
             keys.create_secret()
+            identity.create()
             succession.start_first_log()
         keys.derive("django")
         with suppress(LogBroken, StoreUnreachable):

@@ -83,6 +83,13 @@ def insert_records(session_id: str, rows: Sequence[tuple[Any, ...]]) -> None:
                     copy.write_row((*row, session_id))
 
 
+def has_any_record(session_id: str, ids: Sequence[str]) -> bool:
+    query = f"SELECT 1 FROM ledger_record WHERE session_id = %s AND id IN ({', '.join(['%s'] * len(ids))}) LIMIT 1"
+    with connection.cursor() as cursor:
+        cursor.execute(query, [session_id, *ids])
+        return cursor.fetchone() is not None
+
+
 def record_batches(session_id: str) -> Generator[list[Any], None, None]:
     """Every row of a session in order, as plain tuples in the shape of `RecordRow`. Call it in a `snapshot`.
 

@@ -14,6 +14,7 @@ from ledger.errors import Conflict, Gone, Invalid
 from ledger.format.evidence import RECORD_TAG, SALT_BYTES, RecordRow, encode_header
 from ledger.format.merkle import Frontier, ProofError
 from ledger.models import Record, Session
+from ledger.rows import update
 from ledger.trees import Tree, from_hex
 
 
@@ -53,7 +54,7 @@ def _already_stored(session: Session, drafts: Sequence[Draft]) -> list[RecordRow
             if draft.id in by_id:
                 raise Invalid("duplicate_id", "This id appears twice in the batch.", field)
             by_id[draft.id] = draft, field
-    if not by_id:
+    if not by_id or not database.has_any_record(session.id, list(by_id)):
         return []
     matches = Record.objects.filter(session_id=session.id, id__in=list(by_id)).values_list(*RecordRow._fields)
     rows = []
@@ -110,7 +111,7 @@ def _chain(session: Session, submitter: str, drafts: Sequence[Draft]) -> None:
     Tree.of_session(session.id).grow(frontier, leaves)
     session.count, session.head, session.active_at = frontier.size, head, now
     session.root, session.frontier = frontier.root().hex(), b"".join(frontier.hashes)
-    session.save(update_fields=["count", "head", "root", "frontier", "active_at"])
+    update(session, ["count", "head", "root", "frontier", "active_at"])
 
 
 def _uuid4(random: bytes) -> str:

@@ -53,14 +53,14 @@ def public_key() -> PublicKey:
 
 def signed_head(log: Log) -> Head:
     """The log's head in the database. Raises NoteError unless a trusted key signed it for this log."""
-    head = Head.check(log.note, keys.trusted())
+    head = keys.check_head(log.note)
     if head.log != log.name:
         raise NoteError("The head belongs to another log.")
     return head
 
 
 def tree(log_name: str) -> Tree:
-    return Tree(log_name, LogEntry.objects.filter(log=log_name), "position", _recomputed_leaves)
+    return Tree(log_name, lambda: LogEntry.objects.filter(log=log_name), "position", _recomputed_leaves)
 
 
 def leaf_of(row: EntryRow) -> bytes:
@@ -84,7 +84,7 @@ def tip(stored: heads.StoredHead | None) -> Tip:
     if stored is None:
         raise LogBroken("the store holds no copy of its head.")
     try:
-        head, stored_head = signed_head(log), Head.check(stored.note, keys.trusted())
+        head, stored_head = signed_head(log), keys.check_head(stored.note)
     except NoteError as error:
         raise LogBroken(f"a head in the database or the store cannot be believed. {error}") from None
     last = LogEntry.objects.filter(log=log.name).order_by("-position").values_list("position", flat=True).first()

@@ -37,16 +37,21 @@ def from_hex(text: str | None) -> bytes:
 
 
 class Tree:
-    def __init__(self, name: str, rows: QuerySet[Any], position: str, recompute: Leaves | None = None) -> None:
+    def __init__(self, name: str, rows: Callable[[], QuerySet[Any]], position: str, recompute: Leaves | None = None) -> None:
         self.name = name
-        self._rows = rows.order_by(position)
+        self._find_rows = rows
         self._position = position
         self._sources: list[Leaves] = [self._stored_leaves, *([recompute] if recompute else [])]
         self._rebuilt: dict[tuple[Leaves, Node], bytes] = {}
 
     @classmethod
     def of_session(cls, session_id: str) -> "Tree":
-        return cls(session_id, Record.objects.filter(session_id=session_id), "sequence")
+        return cls(session_id, lambda: Record.objects.filter(session_id=session_id), "sequence")
+
+    @property
+    def _rows(self) -> QuerySet[Any]:
+        """Composed on demand: appending to a sound tree reads no rows."""
+        return self._find_rows().order_by(self._position)
 
     def frontier(self, size: int, root: bytes, hint: bytes | None) -> Frontier:
         """The frontier that has this root. Raises ProofError if the rows do not give one."""
@@ -62,7 +67,7 @@ class Tree:
 
         if size < 0:
             raise ProofError("The tree's size is not a count.")
-        frontier: Frontier = self._first_that_holds(rebuild)
+        frontier: Frontier = self.first_that_holds(rebuild)
         return frontier
 
     def grow(self, frontier: Frontier, leaves: Sequence[bytes]) -> None:
@@ -78,7 +83,7 @@ class Tree:
             merkle.check_inclusion(leaf, index, size, path, root)
             return path
 
-        return list(self._first_that_holds(prove))
+        return list(self.first_that_holds(prove))
 
     def consistency(self, old_size: int, old_root: bytes, size: int, root: bytes) -> list[bytes]:
         """A proof that has been checked. Raises ProofError if the newer tree does not extend the older."""
@@ -90,9 +95,9 @@ class Tree:
             merkle.check_consistency(old_size, size, proof, old_root, root)
             return proof
 
-        return list(self._first_that_holds(prove))
+        return list(self.first_that_holds(prove))
 
-    def _first_that_holds(self, attempt: Callable[[merkle.Subtrees], Any]) -> Any:
+    def first_that_holds(self, attempt: Callable[[merkle.Subtrees], Any]) -> Any:
         failure = None
         for reader in self._readers():
             try:

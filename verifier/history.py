@@ -136,7 +136,7 @@ class _Prover:
                     stored = heads.newest(log.generation)
             for source in (log, stored):
                 try:
-                    head = Head.check(source.note, keys.trusted()) if source else None
+                    head = keys.check_head(source.note) if source else None
                 except NoteError as error:
                     self.unknown_signer |= isinstance(error, UnknownSigner)
                     continue

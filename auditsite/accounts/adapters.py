@@ -38,7 +38,9 @@ class AccountAdapter(DefaultAccountAdapter):
             return None
         return error_page(request, 403, "You cannot sign in", _WHY_NOT[user.standing])
 
-    def add_message(self, request: HttpRequest, level: int, message_template: str = "", *args: Any, **kwargs: Any) -> None:
+    def add_message(
+        self, request: HttpRequest, level: int, message_template: str = "", *args: Any, **kwargs: Any
+    ) -> None:
         if not str(message_template).endswith(("logged_in.txt", "account_connected.txt")):
             super().add_message(request, level, message_template, *args, **kwargs)
 

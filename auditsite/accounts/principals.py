@@ -11,6 +11,7 @@ from auditsite.models import User
 from ledger import projects
 from ledger.errors import Forbidden, NotFound
 from ledger.models import LogEntry, Project, Session
+from ledger.rows import by_id
 from verifier.models import Job
 
 Row = TypeVar("Row", bound=Model)
@@ -67,8 +68,9 @@ class Principal:
 
     def session(self, session_id: str) -> Session:
         """Raises NotFound also for one that exists out of sight."""
-        session = self.sessions().filter(id=session_id).first()
-        if session is None:
+        dated = self.opened_from or self.opened_before
+        session = self.sessions().filter(id=session_id).first() if dated else by_id(Session, session_id)
+        if session is None or (self.project_ids is not None and session.project_id not in self.project_ids):
             raise NotFound("not_found", "There is no such session.")
         self.touched.add(session_id)
         return session

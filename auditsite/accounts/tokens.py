@@ -7,7 +7,7 @@ import uuid
 from auditsite.accounts.principals import Principal
 from auditsite.accounts.roles import ROLES
 from auditsite.models import Token, User
-from ledger import clock, inputs, keys, projects, sitelog
+from ledger import clock, inputs, keys, projects, rows, sitelog
 from ledger.errors import Invalid, NotFound
 from ledger.models import Project
 
@@ -46,7 +46,7 @@ def revoke(token_id: str, actor: str | None) -> Token:
 
 def authenticate(text: str) -> Principal | None:
     match = _TOKEN.fullmatch(text)
-    token = Token.objects.filter(id=str(uuid.UUID(match[1]))).first() if match else None
+    token = rows.by_id(Token, str(uuid.UUID(match[1]))) if match else None
     if match is None or token is None or token.standing != "active":
         return None
     if not keys.mac_matches(token.digest, "token", match[2], *_bound(token)):
@@ -67,4 +67,6 @@ def _bound(token: Token) -> tuple[str | None, ...]:
 
 def _log(token: Token, actor: str | None, event: str) -> None:
     facts = {"id": token.id, "type": "token", "event": event, "role": token.role, "expires_at": token.expires_at}
-    sitelog.append_if_possible("credential", project=token.project_id, actor=actor, facts=facts, body={"name": token.name})
+    sitelog.append_if_possible(
+        "credential", project=token.project_id, actor=actor, facts=facts, body={"name": token.name}
+    )

@@ -27,6 +27,7 @@ _VERIFICATION = obj(
     finding_count=COUNT,
     trail=nullable(OBJECT),
     replay=nullable(OBJECT),
+    anchors=list_of(OBJECT),
 )
 _NO_RESULT = {
     "verdict": None,
@@ -36,6 +37,7 @@ _NO_RESULT = {
     "findings": [],
     "trail": None,
     "replay": None,
+    "anchors": [],
 }
 
 

@@ -176,7 +176,7 @@ class _Issue:
             return lines
 
         with suppress(ProofError), database.snapshot():  # a broken log has no outline
-            self.packer.add(manifest.OUTLINE, b"".join(sitelog.tree(head.log)._first_that_holds(drawn)))
+            self.packer.add(manifest.OUTLINE, b"".join(sitelog.tree(head.log).first_that_holds(drawn)))
 
     def _finish(self, at: str) -> None:
         report = self.report

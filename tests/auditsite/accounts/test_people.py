@@ -125,6 +125,7 @@ def test_a_second_factor_is_asked_for_and_its_secret_is_not_in_the_database(site
 
     people.create("olga", "officer", PASSWORD)
     client = sign_in("olga")
+    client.post("/accounts/confirm/", {"password": PASSWORD})
     secret = re.search(r">([A-Z2-7]{32})<", client.get("/accounts/2fa/totp/activate/").content.decode())[1]
     client.post("/accounts/2fa/totp/activate/", {"code": code(1)})
     assert secret not in str(Authenticator.objects.get(type="totp").data)

@@ -44,15 +44,17 @@ def panel(request: PageRequest, page: Any) -> slots.Part | None:
         return None
     answer = replay.latest_answer(page.id)
     summaries = answer.get("replays", [])
+    # A result is not shown for a run whose record has since been changed or erased.
+    standing = [summary for summary in summaries[:RUNS_IN_PANEL] if stored.load(page.session, summary["sequence"])]
     runs = [
         {
             **summary,
             "look": outline.look(summary),
             "grid": outline.grid(summary, outline.window(summary, STEPS_IN_PANEL)),
         }
-        for summary in summaries[:RUNS_IN_PANEL]
+        for summary in standing
     ]
-    context = {"id": page.id, "first": first, "answer": answer, "runs": runs, "more": len(summaries) - len(runs)}
+    context = {"id": page.id, "first": first, "answer": answer, "runs": runs, "more": len(summaries) > RUNS_IN_PANEL}
     return slots.Part("replay/panel.html", {**context, **_job_context(page.id), **_SHARED})
 
 

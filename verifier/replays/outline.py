@@ -71,14 +71,19 @@ def look(summary: dict[str, Any]) -> Cell:
 def grid(summary: dict[str, Any], steps: range) -> list[Row]:
     """`summary` is a member of a verification's `replays`, or {} for a run that has not been checked."""
     divergence, rows = summary.get("divergence") or {}, []
+    grants = {
+        refusal["step"]: _GRANT_CELLS[refusal["code"]]
+        for refusal in summary.get("refusals", [])
+        if refusal["code"] in _GRANT_CELLS and refusal["step"] is not None
+    }
     for step in steps:
         cells = [MATCH if step < summary.get("compared", 0) else UNCHECKED] * len(fmt.ARTIFACTS)
         if step == divergence.get("step"):
             at = fmt.ARTIFACTS.index(divergence["artifact"])
             cells[: at + 1] = [*[MATCH] * at, DIFFERS]
-        for refusal in summary.get("refusals", []):
-            if refusal["step"] == step and refusal["code"] in _GRANT_CELLS and cells[0] != DIFFERS:
-                cells[0] = _GRANT_CELLS[refusal["code"]]
+        # Only the first refused grant is known, so those after it cannot be called good.
+        if grants and step >= min(grants) and cells[0] != DIFFERS:
+            cells[0] = grants.get(step, UNCHECKED)
         rows.append(Row(step + 1, cells))
     return rows
 

@@ -29,6 +29,19 @@ def test_the_grid_leaves_everything_after_the_first_divergence_unchecked(site, o
     assert grid(page) == [["Match"] * 6, ["Match"] * 3 + ["Differs"] + ["Unchecked"] * 2, ["Unchecked"] * 6]
 
 
+def test_no_grant_is_called_good_after_one_was_refused(site, officer):
+    page = officer.get(f"/sessions/{uploaded(site, sample('out-of-scope'))}/replays/1/")
+    assert [row[0] for row in grid(page)] == ["Match", "Out of scope", "Unchecked"]
+
+
+def test_the_panel_drops_its_match_as_soon_as_the_record_changes(site, officer):
+    session = uploaded(site, sample("match-3"))
+    assert "the ones that the run signed" in officer.get(f"/sessions/{session}/").text
+    site.sql("UPDATE ledger_record SET body = %s WHERE action_type = 'replay'", b"{}")
+    assert "no current result" in officer.get(f"/sessions/{session}/").text
+    assert officer.get(f"/sessions/{session}/replays/1/").url == f"/sessions/{session}/records/1/"
+
+
 def test_every_sample_has_a_page_and_only_a_match_is_all_green(site, officer):
     for name, case in CASES.items():
         page = officer.get(f"/sessions/{uploaded(site, sample(name))}/replays/1/")

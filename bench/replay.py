@@ -34,7 +34,9 @@ def compare() -> None:
         "Already loaded": (lambda: openmed.verify(theirs), lambda: check.replay(ours, KEYS)),
     }
     for label, contenders in contests.items():
-        slow, fast = (OPENMED_LIMIT / best_of(7, work, time.process_time) for work in contenders)
+        # Taking turns keeps a busy spell on the machine from favouring either.
+        rounds = [[best_of(1, work, time.process_time) for work in contenders] for _ in range(15)]
+        slow, fast = (OPENMED_LIMIT / min(times) for times in zip(*rounds, strict=True))
         print(f"{label}, {OPENMED_LIMIT:,} steps: openmed {slow:,.0f} steps a CPU-second, Counterfoil {fast:,.0f}")
         against_target("  Times openmed's speed", fast / slow, at_least=2)
 

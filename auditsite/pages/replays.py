@@ -79,7 +79,9 @@ def run_page(request: PageRequest, id: str, sequence: int) -> HttpResponse:
             raise Http404
         return redirect("record", id, sequence)  # which says whether it was erased or changed
     answer = replay.latest_answer(id)
-    summary = next((found for found in answer.get("replays", []) if found["sequence"] == run.record.sequence), {})
+    summary: dict[str, Any] = next(
+        (found for found in answer.get("replays", []) if found["sequence"] == run.record.sequence), {}
+    )
     pages = Paginator(range(run.count("steps")), STEPS_A_PAGE)
     page = pages.get_page(request.GET.get("page", outline.focus(summary) // STEPS_A_PAGE + 1))
     steps = range(max(page.start_index() - 1, 0), page.end_index())

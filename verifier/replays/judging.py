@@ -126,7 +126,7 @@ class Judge:
         summary.result, summary.refusals = replay.result.as_json(), [asdict(broken) for broken in replay.refusals]
         change = _change(replay, keys)
         if not isinstance(change, Refusal):
-            summary.compared, summary.divergence = replay.compared, change and change.as_json()
+            summary.compared, summary.divergence = replay.compared, change.as_json() if change else None
         if change:
             self._fail(summary, _replay_finding(change, summary.sequence))
         elif replay.refusals:

@@ -76,7 +76,7 @@ def retire(project_id: str, id: str, actor: str | None) -> Held:
 
 
 def _unwrap(row: ReplayKey) -> Held:
-    secret = vault.decrypt(row.wrapped, "key", row.id, row.project, row.key_id)
+    secret = vault.decrypt(bytes(row.wrapped), "key", row.id, row.project, row.key_id)
     return Held(row.id, row.project, row.key_id, row.registered_at, row.retired_at, secret)
 
 

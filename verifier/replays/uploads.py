@@ -101,7 +101,7 @@ def _stored_part(session_id: str, record_id: str) -> Part | None:
         return None
     if record.body is None:
         raise Gone("erased", "This run has been erased from the session.")
-    if part := Part.parse(record.body):
+    if part := Part.parse(record.row().body):
         return part
     raise recording.damaged()
 

@@ -59,8 +59,10 @@ def latest_answer(session_id: str) -> dict[str, Any]:
     """The newer of the session's last Verify and last Verify replay, or {} if there was neither."""
     job = Job.objects.filter(session=session_id, kind=KIND, status="done").order_by("-created_at").first()
     verification = verdicts.latest(session_id)
-    answers = [job and answer_of(job), verification and {**verification.result, "verified_at": verification.at}]
-    return max(filter(None, answers), key=lambda answer: answer["verified_at"], default={})
+    alone = answer_of(job) if job else None
+    if verification and not (alone and alone["verified_at"] > verification.at):
+        return {**verification.result, "verified_at": verification.at}
+    return alone or {}
 
 
 def _examine(session_id: str, progress: jobs.Progress) -> Outcome:

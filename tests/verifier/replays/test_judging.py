@@ -3,7 +3,10 @@ import shutil
 import pytest
 
 from counterfoil_sdk.replay import parts
+from ledger import blobs, sitelog
 from ledger import keys as site_keys
+from ledger.format.erasures import to_ranges
+from ledger.models import Record
 from tests.replay_runs import CASES, KEY_FILE, b64, captured, expected, replay_alone, sample, uploaded
 from verifier import verdicts
 from verifier.models import Job
@@ -15,7 +18,7 @@ OTHER_KEYS = {"manifest_key": "m" * 32, "grant_keys": {"sample-grants": "g" * 32
 
 
 def blob_files(site, session):
-    return sorted((site.store / "blobs" / session).iterdir())
+    return sorted((site.store / "blobs" / session).glob("*"))
 
 
 def test_every_sample_gets_its_answer_and_the_verdict_that_follows(site, admin):
@@ -155,6 +158,26 @@ def test_the_worst_of_several_runs_speaks_for_the_session(site, admin):
         (1, "passed"),
         (3, "passed"),
     ]
+
+
+@pytest.mark.parametrize("sequences", [[2], [1, 2, 3]])
+def test_a_run_that_was_erased_whole_or_in_part_leaves_a_limit_and_cannot_come_back(site, admin, sequences):
+    cut = list(parts(sample("match-3"), 4800))
+    assert len(cut) == 3
+    session = uploaded(site, *cut)
+    doomed = Record.objects.filter(session_id=session, sequence__in=sequences)
+    sitelog.append("erasure", project=site.project.id, session=session, facts={"ranges": to_ranges(sequences)})
+    with site.tampering():
+        doomed.update(salt=None, body=None)
+    blobs.delete(session, [record.id for record in doomed])
+    left = blob_files(site, session)
+    answer = site.verify(session)
+    assert (answer["verdict"], answer["replay"]) == ("verified", None)
+    assert {"erased", "replay_erased"} <= set(answer["limits"])
+    assert replay_alone(site, session)["verdict"] == "unverified"
+    assert site.agent.post(f"sessions/{session}/replays/", cut[1]).status_code == 410
+    assert blob_files(site, session) == left
+    assert site.browser("officer").get(f"/sessions/{session}/replays/1/", follow=True).status_code == 200
 
 
 def test_bad_news_from_replay_alone_reaches_the_sessions_verdict(site, admin):

@@ -66,7 +66,7 @@ def _run(examined: Examined, summary: dict[str, Any]) -> list[Block]:
     ]
     if not summary["result"] or not steps:
         return blocks
-    grid = [[f"{row.number:,}", *map(_mark, row.cells)] for row in outline.grid(summary, steps)]
+    grid: list[list[Text]] = [[f"{row.number:,}", *map(_mark, row.cells)] for row in outline.grid(summary, steps)]
     shown = f"Steps {steps.start + 1:,} to {steps.stop:,} of {summary['steps']:,}."
     return [
         *blocks,

@@ -90,8 +90,8 @@ def _how_to_check(draft: Draft) -> Section:
             ),
             Heading("2. Why does my PDF reader show a warning?"),
             Paragraph(
-                f"A reader trusts only certificates from authorities on its own list. {issuer}, and it may say that the "
-                "signer's identity or the signature's validity is “unknown”. That is about who signed, and the "
+                f"A reader trusts only certificates from authorities on its own list. {issuer}, and it may say that "
+                "the signer's identity or the signature's validity is “unknown”. That is about who signed, and the "
                 "fingerprint settles it. A warning that the document was “altered” or “modified” is different: "
                 "do not rely on that file."
             ),

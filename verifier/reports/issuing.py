@@ -2,12 +2,10 @@
 
 import json
 import logging
-import uuid
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from hashlib import file_digest
-from typing import Any
 
 from django.conf import settings
 from django.db import transaction
@@ -16,18 +14,19 @@ from pyhanko.sign.timestamps import TimestampRequestError
 from ledger import clock, database, keys, rotation, sitelog, store
 from ledger.errors import Conflict, LogBroken, StoreUnreachable
 from ledger.format import times
-from ledger.format.merkle import ProofError
+from ledger.format.merkle import ProofError, Subtrees
 from ledger.format.notes import Head, NoteError, PublicKey
 from verifier import verdicts
 from verifier.anchors import configured
 from verifier.checks.bundle import manifest, outline
 from verifier.checks.bundle.manifest import Manifest
+from verifier.inspection import Subject
 from verifier.jobs import Progress
 from verifier.models import Job
 from verifier.models.reports import Report, ReportCover
 from verifier.reports import certificates, enclosing, guidance, identity, rendering, signatures, storage
 from verifier.reports.document import Document
-from verifier.reports.examined import Content, Draft
+from verifier.reports.examined import Content, Draft, Examined
 from verifier.reports.packing import Packer
 
 ATTEMPTS = 3
@@ -138,12 +137,11 @@ class _Issue:
         store.put(storage.name(report.id, report.bundle_sha256, "zip"), bundle)
         self._finish(at)
 
-    def _verify(self, session_id: str, done: int, total: int) -> Any:
+    def _verify(self, session_id: str, done: int, total: int) -> tuple[Subject, Examined]:
         if self.progress and total > 1:
             self.progress(done, total)
         subject, examined = enclosing.enclose_session(self.packer, session_id, self.progress if total == 1 else None)
-        verification_id = self.job.id if total == 1 else str(uuid.uuid5(uuid.UUID(self.job.id), session_id))
-        verdicts.record(subject, "report", self.job, id=verification_id)
+        verdicts.record(subject, "report", self.job)
         return subject, examined
 
     def _attach(self, name: str, content: Iterable[bytes]) -> None:
@@ -170,7 +168,7 @@ class _Issue:
         self.packer.add(manifest.HEAD, head.note.encode())
         sizes = Report.objects.filter(log=head.log, log_size__gt=0).values_list("log_size", flat=True).distinct()
 
-        def drawn(subtrees: Any) -> list[bytes]:
+        def drawn(subtrees: Subtrees) -> list[bytes]:
             lines = list(outline.draw(head.size, sizes, subtrees))
             outline.trace(lines, head, [])
             return lines

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ledger.format import evidence
+from verifier.checks.session import History
 from verifier.reports.document import (
     Block,
     Facts,
@@ -62,12 +63,12 @@ def _steps(examined: Examined, count: int) -> Iterator[Step]:
 
     if examined.session:
         yield Step("Open", "The session was opened.", Quiet(when(examined.session.created_at)))
-    place = 0
+    place, erased = 0, History(examined.entries).erasures()
     for excerpt in examined.excerpt:
         if excerpt.place > place:
             yield _gap(excerpt.place - place)
         yield from missing(excerpt.header.sequence)
-        yield _step(excerpt, breaks.get(excerpt.header.sequence, []))
+        yield _step(excerpt, breaks.get(excerpt.header.sequence, []), excerpt.header.sequence in erased)
         place = excerpt.place + 1
     if count > place:
         yield _gap(count - place)
@@ -80,14 +81,14 @@ def _gap(records: int) -> Step:
     return Step("", Quiet(f"{records:,} record{' is' if records == 1 else 's are'} checked but not printed."))
 
 
-def _step(excerpt: Excerpt, findings: list[str]) -> Step:
+def _step(excerpt: Excerpt, findings: list[str], erased: bool) -> Step:
     row = excerpt.header
     action = brief(row.action_type, 40).replace("_", " ")
     text: list[Span] = [Strong(action[:1].upper() + action[1:]), Quiet(f"  by {brief(row.agent_id, 60)}")]
     for message in findings:
         text += ["\n", Mark("bad", message)]
     if excerpt.members is None and not findings:
-        text += ["\n", Quiet("Its content is absent.")]
+        text += ["\n", Quiet("Its content was erased, as the site log shows." if erased else "Its content is absent.")]
     for name, label in _LABELS.items():
         if value := (excerpt.members or {}).get(name):
             text += ["\n", Quiet(f"{label}  "), Mono(value) if name in _DATA else value]

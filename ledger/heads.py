@@ -40,6 +40,15 @@ def newest(generation: int | None = None) -> StoredHead | None:
     return None
 
 
+def newest_of_each_log() -> dict[str, bytes]:
+    """By object name, for a backup."""
+    while True:
+        last = {name[6:10]: name for name in _names()}.values()
+        found = {name: note for name in last if (note := store.read(name)) is not None}
+        if len(found) == len(last):  # else one was pruned under us
+            return found
+
+
 def _names(generation: int | None = None) -> list[str]:
     matches = (_NAME.fullmatch(name) for name in store.names("heads"))
     return sorted(match[0] for match in matches if match and generation in (None, int(match[1])))

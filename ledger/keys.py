@@ -86,6 +86,10 @@ def derive(purpose: str) -> bytes:
     return _derive(folder(), purpose)
 
 
+def derive_from(secret: bytes, purpose: str) -> bytes:
+    return HKDF(hashes.SHA256(), 32, salt=None, info=f"counterfoil.{purpose}".encode()).derive(secret)
+
+
 def mac(purpose: str, *values: object) -> str:
     """A keyed digest of JSON values, for rows that someone who can write the database must not be able to forge."""
     return hmac.digest(derive(purpose), canonical.dumps(values), "sha256").hex()
@@ -101,7 +105,7 @@ def _derive(keys: Path, purpose: str) -> bytes:
         secret = bytes.fromhex((keys / "secret.key").read_text())
     except FileNotFoundError:
         raise _missing("The site's secret") from None
-    return HKDF(hashes.SHA256(), 32, salt=None, info=f"counterfoil.{purpose}".encode()).derive(secret)
+    return derive_from(secret, purpose)
 
 
 def _key_stems() -> list[str]:

@@ -35,6 +35,14 @@ def free_ports(count):
 
 
 @contextmanager
+def nobody_listening():
+    """An address that refuses connections. It stays bound, so that no other program can take the port."""
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{closed.getsockname()[1]}/api-key-123"
+
+
+@contextmanager
 def serving(answer):
     """An HTTP server that gives each POST to `answer(headers, body) -> (status, body)`. Yields its address."""
 
@@ -147,7 +155,9 @@ class Buckets:
     def prepare(self):
         if "locked" not in [bucket["Name"] for bucket in self.client.list_buckets()["Buckets"]]:
             self.client.create_bucket(Bucket="locked", ObjectLockEnabledForBucket=True)
-        self.client.put_object(Bucket="locked", Key="ready", Body=b"ready")
+        # A young SeaweedFS stalls for fifteen seconds on an early write. Let that be ours, not an anchor's.
+        for _ in range(3):
+            self.client.put_object(Bucket="locked", Key="ready", Body=b"ready")
 
     def table(self):
         """A fresh prefix in the locked bucket."""
@@ -160,8 +170,6 @@ class Buckets:
 def seaweedfs(folder):
     identity = {"name": "test", "credentials": [{"accessKey": S3_ACCESS, "secretKey": S3_SECRET}], "actions": ["Admin"]}
     (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
-    # By default a bucket gets seven volumes, and a young master waits fifteen seconds before making the second.
-    (folder / "master.toml").write_text("[master.volume_growth]\ncopy_1 = 1\n")
     names = [f"{part}.port{grpc}" for part in ("s3", "master", "volume", "filer") for grpc in ("", ".grpc")]
     ports = free_ports(len(names))
     command = [need("weed"), "server", "-s3", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3.config=s3.json"]

@@ -3,15 +3,17 @@
 import json
 import logging
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from hashlib import sha256
 from typing import Literal
 
 from django.conf import settings
 
-from ledger import clock, inputs
+from ledger import clock, inputs, sitelog
 from ledger.errors import StoreUnreachable
 from ledger.fields import new_id
+from ledger.models import Log
 from verifier import memos
 from verifier.alerts import recipients
 from verifier.checks.results import Finding, Outcome
@@ -64,10 +66,22 @@ def about_site(outcome: Outcome) -> None:
     found = {
         key(f.code, f.message, f.expected, f.found): Alert("finding", f.code, f.message, "/audit/")
         for f in outcome.findings
+        if f.code != "log_broken"
     }
     for reason, message in outcome.reasons.items():
         found[key(reason)] = Alert("audit_unverified", reason, f"The site audit is incomplete. {message}", "/audit/")
     tell("site", found, complete=not outcome.reasons, at_most=20)
+    with suppress(StoreUnreachable):
+        about_log()
+
+
+def about_log() -> list[Alert]:
+    """Rule 4's alarm. A fault that a full scan recorded is left to the audit, which tells one damage from another."""
+    fault = sitelog.fault()
+    found = {key(fault): Alert("finding", "log_broken", f"The site log is broken: {fault}", "/audit/")} if fault else {}
+    if not (fault and Log.objects.filter(fault=fault).exists()):
+        tell("log", found, complete=True)
+    return list(found.values())
 
 
 def tell(topic: str, found: dict[str, Alert], *, complete: bool, at_most: int | None = None) -> None:

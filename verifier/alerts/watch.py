@@ -2,12 +2,12 @@
 
 from datetime import timedelta
 
-from ledger import clock, sitelog
+from ledger import clock
 from ledger.format import times
 from verifier import memos
-from verifier.alerts.raising import Alert, key, tell
+from verifier.alerts.raising import Alert, about_log, key, tell
 from verifier.anchors import configured, publishing
-from verifier.anchors.kinds.base import AnchorError
+from verifier.anchors.kinds.base import Anchor, AnchorError
 from verifier.audit import running
 from verifier.checks.anchors import when
 
@@ -32,10 +32,19 @@ def look() -> list[Alert]:
     if is_overdue(finished_at):
         message = f"No site audit has finished since {when(finished_at or since())}. Check the scheduler and workers."
         found[key("audit", finished_at)] = Alert("audit_missed", "audit_missed", message, "/audit/")
-    if fault := sitelog.fault():
-        found[key("log", fault)] = Alert("finding", "log_broken", f"The site log is broken: {fault}", "/audit/")
     tell("watch", found, complete=True)
-    return list(found.values())
+    return [*found.values(), *about_log()]
+
+
+def anchors_changed(anchors: dict[str, Anchor]) -> None:
+    """Call before publishing: a redirection is alerted before the new place replaces the old in our notes."""
+    changed = {}
+    for name, place in publishing.dropped(anchors).items():
+        message = f"The anchor “{name}” ({place}) was {'redirected' if name in anchors else 'removed'}."
+        changed[key(name, place, clock.now())] = Alert("anchor_changed", "anchor_changed", message, _ANCHORS_PAGE)
+    if changed:
+        tell("anchors", changed, complete=True)
+    publishing.adopt(anchors)
 
 
 def _anchors() -> dict[str, Alert]:
@@ -44,13 +53,7 @@ def _anchors() -> dict[str, Alert]:
     except AnchorError as error:
         message = f"Nothing is being anchored. {error}"
         return {key("file", message): Alert("anchor_stale", "anchors_unusable", message, _ANCHORS_PAGE)}
-    changed = {}
-    for name, place in publishing.dropped(anchors).items():
-        message = f"The anchor “{name}” ({place}) was {'redirected' if name in anchors else 'removed'}."
-        changed[key(name, place, clock.now())] = Alert("anchor_changed", "anchor_changed", message, _ANCHORS_PAGE)
-    if changed:
-        tell("anchors", changed, complete=True)
-    publishing.adopt(anchors)
+    anchors_changed(anchors)
     found = {}
     for health in publishing.health(anchors):
         if health.state == "stale":

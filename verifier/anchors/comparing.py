@@ -45,6 +45,11 @@ def compare(receipt: Receipt, head: Head) -> Comparison:
     return Comparison(receipt, "agrees" if receipt.matches(head.log, root) else "differs", head, root)
 
 
+def lost_log(receipt: Receipt) -> Finding:
+    message = f"This site no longer has the log that was anchored at {when(receipt.at)} by {receipt.by}."
+    return Finding("anchor_log_missing", message, None, receipt.log_id)
+
+
 def root_at(head: Head, size: int) -> bytes | None:
     """The root of the log's first `size` entries, proved to lie under `head`.
 

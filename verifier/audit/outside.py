@@ -16,10 +16,9 @@ from ledger.errors import StoreUnreachable
 from ledger.format.notes import NoteError
 from ledger.models import Log
 from verifier.anchors import configured, filing
-from verifier.anchors.comparing import Comparison, compare
+from verifier.anchors.comparing import Comparison, compare, lost_log
 from verifier.anchors.kinds.base import Anchor, AnchorError
 from verifier.audit.logs import warn
-from verifier.checks.anchors import when
 from verifier.checks.receipts import BadReceipt, Receipt, log_id
 from verifier.checks.results import Check, Finding, Outcome, Status
 from verifier.models.anchors import AnchorReceipt
@@ -27,7 +26,8 @@ from verifier.models.anchors import AnchorReceipt
 Receipts = dict[str, Receipt]
 
 
-def check_anchors(outcome: Outcome) -> None:
+def check_anchors(outcome: Outcome) -> list[Receipt]:
+    """Returns the receipts that the log contradicts."""
     try:
         anchors = configured.load()
     except AnchorError as error:
@@ -52,6 +52,7 @@ def check_anchors(outcome: Outcome) -> None:
     if not any(by_anchor[name] for name in anchors):
         message = "No outside party is known to hold the site log, so the administrator could have rewritten it."
         outcome.limit("not_anchored", message)
+    return disputed
 
 
 def _our_receipts(outcome: Outcome) -> Receipts:
@@ -120,7 +121,7 @@ def _compare(outcome: Outcome, receipts: list[Receipt], disputed: list[Receipt],
             if key not in logs:
                 if configured:
                     disputed += its
-                    _report(outcome, _lost_log(its[0]), its)
+                    _report(outcome, lost_log(its[0]), its)
                 continue
             with suppress(NoteError):  # the scan has reported that
                 head = sitelog.signed_head(logs[key])
@@ -142,11 +143,6 @@ def _report(outcome: Outcome, finding: Finding, receipts: list[Receipt]) -> None
     """One finding for all the heads. It counts them, so that a later rewrite is a new finding."""
     more = f" The same goes for {len(receipts) - 1:,} later head(s) there." if len(receipts) > 1 else ""
     outcome.fail(replace(finding, message=finding.message + more))
-
-
-def _lost_log(receipt: Receipt) -> Finding:
-    message = f"This site no longer has the log that was anchored at {when(receipt.at)} by {receipt.by}."
-    return Finding("anchor_log_missing", message, None, receipt.log_id)
 
 
 def _mark(disputed: Iterable[Receipt]) -> None:

@@ -9,6 +9,7 @@ from verifier import jobs, schedule, verdicts
 from verifier.alerts import raising, recipients, sending, watch
 from verifier.inspection import Subject
 from verifier.models import Job
+from verifier.underway import jobs_under_way
 
 KIND = "alerts"
 
@@ -27,7 +28,7 @@ def keep_watch() -> None:
 def deliver_when_due() -> None:
     if outbox := sending.waiting():
         resting = {recipient.id for recipient in recipients.everyone() if not sending.is_due(recipient)}
-        if outbox.keys() - resting and not Job.objects.filter(kind=KIND, status__in=["queued", "running"]).exists():
+        if outbox.keys() - resting and not jobs_under_way(KIND).exists():
             jobs.enqueue(KIND, bulk=True)
 
 

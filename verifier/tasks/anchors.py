@@ -3,12 +3,13 @@
 from typing import Any
 
 from ledger import rotation
-from ledger.errors import Unavailable
+from ledger.errors import NotFound, Unavailable
 from verifier import jobs, schedule
 from verifier.alerts import watch
 from verifier.anchors import configured, publishing
 from verifier.anchors.kinds.base import AnchorError
 from verifier.models import Job
+from verifier.underway import jobs_under_way
 
 KIND = "anchor"
 
@@ -16,8 +17,8 @@ KIND = "anchor"
 @schedule.every(15)
 def anchor_when_due() -> None:
     anchors = configured.usable()
-    if anchors and publishing.dropped(anchors):
-        watch.look()  # a redirection is alerted before the new place replaces the old in our notes
+    if anchors:
+        watch.anchors_changed(anchors)
     for health in publishing.health(anchors):
         if health.due and pending(health.anchor.name) is None:
             jobs.enqueue(KIND, params={"anchor": health.anchor.name}, bulk=True)
@@ -32,15 +33,24 @@ def request_test(name: str, by: Any) -> Job:
     return pending(name) or jobs.enqueue(KIND, by=by, params={"anchor": name, "test": True})
 
 
+def job(job_id: str) -> Job:
+    if (found := Job.objects.filter(id=job_id, kind=KIND).first()) is None:
+        raise NotFound("not_found", "There is no such job.")
+    return found
+
+
 def pending(name: str) -> Job | None:
-    waiting = Job.objects.filter(kind=KIND, status__in=["queued", "running"])
+    waiting = jobs_under_way(KIND)
     return next((job for job in waiting if isinstance(job.params, dict) and job.params.get("anchor") == name), None)
 
 
 @jobs.handler(KIND)
 def run(job: Job, progress: jobs.Progress) -> None:
-    if anchor := configured.usable().get(job.params["anchor"]):
-        try:
-            publishing.attempt(anchor, always=bool(job.params.get("test")))
-        except AnchorError as error:
-            raise Unavailable("anchor_unreachable", str(error)) from None
+    try:
+        anchors = configured.load()
+        watch.anchors_changed(anchors)
+        if job.params["anchor"] not in anchors:
+            raise AnchorError("It is no longer in the anchors file.")
+        publishing.attempt(anchors[job.params["anchor"]], always=bool(job.params.get("test")))
+    except AnchorError as error:
+        raise Unavailable("anchor_unreachable", str(error)) from None

@@ -1,5 +1,4 @@
 import base64
-import socket
 import subprocess
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
@@ -12,7 +11,7 @@ from msgspec.structs import replace
 
 from ledger.format import times
 from ledger.format.notes import Head
-from tests.anchor_servers import Authority, serving, toml
+from tests.anchor_servers import Authority, nobody_listening, serving, toml
 from verifier.anchors.kinds import evm, settings_file
 from verifier.anchors.kinds.base import AnchorError, NotHeld
 from verifier.checks import receipts
@@ -66,9 +65,7 @@ def test_everything_is_read_back_without_our_list_even_both_sides_of_a_fork(tabl
 
 
 def test_an_anchor_that_is_down_says_so_and_keeps_its_secrets(table, tmp_path):
-    with socket.socket() as closed:  # bound, so that nobody else takes the port, but not listening
-        closed.bind(("127.0.0.1", 0))
-        url = f"http://127.0.0.1:{closed.getsockname()[1]}/api-key-123"
+    with nobody_listening() as url:
         gone = {"folder": {"path": str(tmp_path / "unmounted")}, "s3": {"endpoint": url}}.get(table["kind"])
         anchor = anchor_of(table, **(gone or {"url": url}))
         with pytest.raises(AnchorError) as raised:

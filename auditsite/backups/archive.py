@@ -1,0 +1,123 @@
+"""The backup of the data: a zip of the database and the store's objects, with a list of their digests."""
+
+import hmac
+import json
+import os
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from hashlib import file_digest, sha256
+from pathlib import Path
+
+from django.db import connection
+
+from auditsite.backups import databases
+from ledger import clock, files, heads, keys, store
+from ledger.errors import Conflict
+from ledger.models import LogEntry
+from verifier.alerts.raising import OUTBOX
+from verifier.anchors import filing
+from verifier.checks.results import Unusable
+
+FORMAT = "counterfoil.backup.v1"
+_BEFORE_THE_DATABASE = ("seals", filing.FOLDER)
+
+
+def write(target: Path) -> int:
+    """Back up a running site. Returns the number of objects.
+
+    What vouches for the database (heads, seals, receipts) is listed before it is copied, and what it refers to
+    (blobs, reports) after. So a restored store is never ahead of its database, and lacks nothing that it needs.
+    """
+    databases.require_tools()
+    if target.exists():
+        raise Unusable(f"{target} exists, and a backup never replaces a file. Choose another name.")
+    erasures = _erasures()
+    earlier = [name for folder in _BEFORE_THE_DATABASE for name in store.names(folder)]
+    newest = heads.newest_of_each_log()
+    digests: dict[str, str] = {}
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".backup-") as work:
+        draft, copy = Path(work, "backup"), Path(work, "database")
+        draft.touch(0o600)
+        with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+
+            def add(name: str, pieces: Iterable[bytes] | None) -> None:
+                if pieces is not None:
+                    digest = sha256()
+                    with archive.open(name, "w", force_zip64=True) as member:
+                        for piece in pieces:
+                            member.write(piece)
+                            digest.update(piece)
+                    digests[name] = digest.hexdigest()
+
+            databases.dump(copy)
+            with copy.open("rb") as file:
+                add("database", iter(lambda: file.read(2**20), b""))
+            for name, note in newest.items():
+                add(f"store/{name}", [note])
+            later = (
+                name for name in store.names() if name.split("/")[0] not in (*_BEFORE_THE_DATABASE, "heads", OUTBOX)
+            )
+            for name in [*earlier, *later]:
+                add(f"store/{name}", store.chunks(name))
+            if _erasures() != erasures:
+                raise Conflict("erasure_under_way", "Content was erased while it was being copied. Back up again.")
+            manifest = json.dumps(
+                {"format": FORMAT, "at": clock.now(), "database": connection.vendor, "files": digests}
+            )
+            archive.writestr("manifest.json", manifest)
+            archive.writestr("manifest.mac", _mac(keys.derive("backup"), manifest.encode()))
+        with draft.open("rb") as file:
+            os.fsync(file.fileno())
+        draft.rename(target)
+    files.sync_folder(target.parent)
+    return len(digests) - 1
+
+
+def _erasures() -> int:
+    return LogEntry.objects.filter(kind="erasure").count()
+
+
+def _mac(key: bytes, manifest: bytes) -> bytes:
+    return hmac.digest(key, manifest, "sha256").hex().encode()
+
+
+@dataclass(frozen=True)
+class Backup:
+    archive: zipfile.ZipFile
+    at: str
+    vendor: str
+    objects: list[str]
+
+    def object(self, name: str) -> zipfile.ZipExtFile:
+        return self.archive.open(f"store/{name}")  # type: ignore[return-value]
+
+
+@contextmanager
+def opened(source: Path, key: bytes | None) -> Iterator[Backup]:
+    """The backup, once all of it has been checked. Without `key`, damage shows but deliberate change does not."""
+    with source.open("rb") as file:
+        try:
+            archive = zipfile.ZipFile(file)
+            text = archive.read("manifest.json")
+            manifest = json.loads(text)
+            if manifest["format"] != FORMAT:
+                raise Unusable(f"{source} was made by a later release of Counterfoil, or by something else.")
+            if key and not hmac.compare_digest(archive.read("manifest.mac"), _mac(key, text)):
+                raise Unusable(f"{source} was altered, or belongs to a site with other keys.")
+            for name, digest in manifest["files"].items():
+                with archive.open(name) as member:
+                    if {"", ".."} & set(name.split("/")) or file_digest(member, "sha256").hexdigest() != digest:  # type: ignore[arg-type]
+                        raise Unusable(f"{source} is damaged: {name} is not what was backed up.")
+            objects = [name.removeprefix("store/") for name in manifest["files"] if name.startswith("store/")]
+            if "database" not in manifest["files"] or store.MARKER not in objects:
+                raise ValueError
+            backup = Backup(archive, manifest["at"], manifest["database"], objects)
+        except Unusable:
+            raise
+        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, AttributeError):
+            raise Unusable(f"{source} is not a whole Counterfoil backup.") from None
+        yield backup

@@ -1,0 +1,126 @@
+"""The site audit's pages, and its place on the overview."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from django.conf import settings
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path, reverse
+from django.views.decorators.http import require_POST
+from django_htmx.http import HttpResponseClientRefresh
+
+from auditsite.accounts import roles
+from auditsite.accounts.access import PageRequest, allow
+from auditsite.display import listing
+from auditsite.display.audits import seen_by
+from auditsite.pages import slots
+from auditsite.pages.paging import paginate
+from ledger import inputs
+from ledger.errors import StoreUnreachable
+from verifier.alerts import watch
+from verifier.anchors import configured, publishing
+from verifier.audit import running
+from verifier.models.audits import Audit
+
+_ABOUT_SESSIONS = ("sessions_vanished", "sessions_tampered")
+_SHOWN = 200
+
+slots.link("Site audit", "audit", icon="audit", menu="assurance", roles=roles.REPORT, order=10)
+
+
+@allow(roles.REPORT)
+def latest(request: PageRequest) -> HttpResponse:
+    last = running.last_finished()
+    earlier = paginate(request, Audit.objects.exclude(finished_at=None), ("-started_at", "-id"), size=10)
+    context = {
+        **_result(request, last),
+        **_progress(),
+        "overdue": _is_overdue(last),
+        "hour": f"{settings.COUNTERFOIL_AUDIT_HOUR:02d}:00 {settings.TIME_ZONE}",
+        "page": earlier,
+        "earlier": [seen_by(request.principal, audit) for audit in earlier if "result" in audit.trusted],
+        "unfinished": Audit.objects.filter(finished_at=None, started_at__gt=last.started_at if last else "").exists(),
+    }
+    return render(request, "audit/latest.html", context)
+
+
+@allow(roles.REPORT)
+def one(request: PageRequest, audit_id: str) -> HttpResponse:
+    audit = get_object_or_404(Audit, id=audit_id)
+    return (
+        render(request, "audit/one.html", _result(request, audit)) if "result" in audit.trusted else redirect("audit")
+    )
+
+
+@allow(roles.REPORT)
+@require_POST
+def start(request: PageRequest) -> HttpResponse:
+    running.request("request", request.principal)
+    return redirect("audit")
+
+
+@allow(roles.REPORT)
+def progress(request: PageRequest) -> HttpResponse:
+    context = _progress()
+    return render(request, "audit/progress.html", context) if context else HttpResponseClientRefresh()
+
+
+def _progress() -> dict[str, object]:
+    if (audit := running.under_way()) is None:
+        return {}
+    done, total = running.progress(audit)
+    label = "Verifying every session" if "site" in audit.trusted else "Scanning the log and reading the anchors"
+    return {"under_way": True, "label": label, "done": done, "total": total}
+
+
+def _result(request: PageRequest, audit: Audit | None) -> dict[str, object]:
+    if audit is None:
+        return {}
+    result = seen_by(request.principal, audit)
+    named = result["sessions"][:_SHOWN]
+    present = request.principal.sessions().filter(id__in=[row["id"] for row in named if inputs.is_id(row["id"])])
+    titles = {page.id: page.title for page in listing.rows(present)}
+    return {
+        "audit": result,
+        "requested_by": audit.trusted.get("requested_by"),
+        "named": [{**row, "title": titles.get(row["id"])} for row in named],
+        "unnamed": sum(result["counts"][state] for state in ("tampered", "vanished", "unverified")) - len(named),
+        "site_findings": [finding for finding in result["findings"] if finding["code"] not in _ABOUT_SESSIONS],
+        "notes": [
+            note for note in [*result["explanations"].values(), *result["warnings"]] if note != result["summary"]
+        ],
+    }
+
+
+def _is_overdue(last: Audit | None) -> bool:
+    with suppress(StoreUnreachable):
+        return watch.is_overdue(last.finished_at if last else None)
+    return False
+
+
+@slots.attention(order=20, roles=roles.REPORT)
+def audit_needs_attention(request: PageRequest) -> Iterator[slots.Attention]:
+    last, url = running.last_finished(), reverse("audit")
+    if _is_overdue(last):
+        yield slots.Attention("The nightly audit has not run", url, "Tampering could be going unnoticed.", icon="audit")
+    for finding in last.trusted["result"]["findings"][:3] if last else []:
+        if finding["code"] != "sessions_tampered":  # the overview lists those itself
+            yield slots.Attention(finding["message"], url, "Found by the last site audit.", "bad", "audit")
+
+
+@slots.part("overview.side", order=10, roles=roles.REPORT)
+def assurance(request: PageRequest) -> slots.Part:
+    last, anchors = running.last_finished(), None
+    with suppress(StoreUnreachable):
+        anchors = publishing.health(configured.usable())
+    context = {"audit": seen_by(request.principal, last) if last else None, "anchors": anchors}
+    return slots.Part("audit/overview_card.html", context)
+
+
+urlpatterns = [
+    path("audit/", latest, name="audit"),
+    path("audit/start/", start, name="audit-start"),
+    path("audit/progress/", progress, name="audit-progress"),
+    path("audit/<id:audit_id>/", one, name="audit-result"),
+]

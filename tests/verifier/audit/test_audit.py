@@ -1,0 +1,165 @@
+import json
+from datetime import timedelta
+
+import pytest
+
+from ledger import clock, sitelog
+from ledger.models import LogEntry
+from tests import attacks
+from tests.assurance import audit, codes, command
+from tests.servers import counterfoil
+from verifier import jobs, verification
+from verifier.alerts import watch
+from verifier.audit import running, sessions
+from verifier.models import Job
+from verifier.models.audits import Audit, AuditPart
+from verifier.tasks.audit import audit_nightly
+
+
+def named(result):
+    return {row["id"]: (row["state"], row["codes"]) for row in result["sessions"]}
+
+
+@pytest.fixture
+def queue(monkeypatch):
+    """Jobs wait here until the test runs them, as they would for a worker."""
+    waiting = []
+    monkeypatch.setattr(jobs, "_send", lambda job_id, bulk: waiting.append(job_id))
+    monkeypatch.setattr(sessions, "PART_SIZE", 2)
+    monkeypatch.setattr(running, "_QUEUED_PARTS", 2)
+    return waiting
+
+
+def test_an_intact_site_is_verified_even_with_open_and_empty_sessions(site):
+    site.session(), site.session(seal=False), site.session(0)
+    code, output = command("audit", "--json")
+    result = json.loads(output)
+    assert (code, result["verdict"], result["limits"], result["sessions"]) == (0, "verified", ["not_anchored"], [])
+    assert [result["counts"][state] for state in ("verified", "open", "inconclusive")] == [1, 1, 1]
+
+
+def test_a_site_without_sessions_is_never_green(site):
+    assert (command("audit")[0], audit()["reason"]) == (3, "empty")
+
+
+def test_the_command_makes_no_site_where_there_is_none(tmp_path):
+    done = counterfoil("audit", environment={"COUNTERFOIL_HOME": str(tmp_path / "typo")})
+    assert done.returncode == 2 and "There is no site" in done.stderr and not (tmp_path / "typo").exists()
+
+
+def test_an_edited_and_a_deleted_session_are_named(site):
+    edited, deleted, _ = site.session(), site.session(), site.session()
+    attacks.edit_record(site, edited, 1)
+    attacks.delete_session(site, deleted)
+    code, output = command("audit")
+    assert code == 1 and f"vanished    {deleted.id}" in output and f"tampered    {edited.id}" in output
+
+
+def test_a_hidden_seal_entry_is_named_and_its_neighbours_are_not_blamed(site):
+    _, session, _ = site.session(), site.session(), site.session()
+    site.sql("DELETE FROM ledger_logentry WHERE session = %s AND kind = 'seal'", session.id)
+    site.sql("UPDATE ledger_session SET sealed_at = NULL WHERE id = %s", session.id)
+    result = audit()
+    assert "log_changed" in codes(result) and "seal_hidden" in named(result)[session.id][1]
+    assert result["counts"]["tampered"] == 1 and sitelog.fault()
+
+
+def test_a_rolled_back_database_is_named_with_the_sessions_that_it_lost(site):
+    site.session()
+    size = sitelog.signed_head(sitelog.current()).size
+    lost = site.session()
+    attacks.cut_log(site, size, in_store_too=False)
+    result = audit()
+    assert "older database may have been restored" in result["summary"]
+    assert list(named(result)) == [lost.id] and result["counts"]["vanished"] == 1
+
+
+def test_a_session_wiped_from_the_log_and_store_is_remembered_by_its_verdict(site):
+    session = site.session(seal=False)
+    site.verify(session)
+    attacks.delete_session(site, session)
+    site.sql("DELETE FROM ledger_logentry WHERE session = %s", session.id)
+    assert named(audit())[session.id] == ("vanished", ["session_missing"])
+
+
+def test_a_changed_text_of_a_site_wide_entry_is_found(site):
+    site.session()
+    entry = sitelog.append("note", facts={}, body={"name": "true"})
+    site.sql("UPDATE ledger_logentry SET body = %s WHERE position = %s", b'{"name":"false"}', entry.position)
+    assert codes(audit()) == ["entry_body_changed"]
+
+
+def test_a_store_that_is_away_is_not_tampering(site):
+    site.session()
+    with site.store_away():
+        result = audit()
+    assert (result["verdict"], result["reason"]) == ("unverified", "store_unreachable")
+
+
+def test_a_wrong_subtree_hash_is_only_a_warning(site):
+    site.session(130)
+    site.sql("UPDATE ledger_subtree SET hash = %s", bytes(32))
+    result = audit()
+    assert result["verdict"] == "verified" and result["warnings"][0].startswith("3 stored subtree")
+
+
+def test_a_session_that_crashes_verify_does_not_stop_the_audit(site, monkeypatch):
+    broken, _, real = site.session(), site.session(), verification.verify
+    monkeypatch.setattr(verification, "verify", lambda id, **k: 1 / 0 if id == broken.id else real(id, **k))
+    result = audit()
+    assert (result["verdict"], result["counts"]["verified"], list(named(result))) == ("unverified", 1, [broken.id])
+
+
+def test_workers_share_the_parts_in_any_order_and_a_repeated_part_counts_once(site, queue):
+    deleted, *_ = [site.session(1) for _ in range(8)]
+    attacks.delete_session(site, deleted)
+    api = site.api("auditor")
+    started = api.post("audits/")
+    assert (started.status_code, started.json()["status"]) == (202, "queued")
+    assert api.post("audits/").json()["id"] == started.json()["id"]
+    while queue:
+        jobs.run(job_id := queue.pop())
+        if params := Job.objects.get(id=job_id).params:
+            running.work(params["audit"], params["number"])
+    result = api.get(f"audits/{started.json()['id']}/").json()
+    assert (result["status"], result["counts"]["verified"], list(named(result))) == ("done", 7, [deleted.id])
+    assert Job.objects.filter(kind="audit_part", bulk=True).count() == 4
+    assert LogEntry.objects.filter(kind="audit").count() == 1 and not AuditPart.objects.exists()
+
+
+def test_an_audit_whose_part_was_removed_is_not_verified(site, queue):
+    [site.session(1) for _ in range(4)]
+    audit_id = running.request("request")
+    jobs.run(queue.pop())
+    AuditPart.objects.filter(id=f"{audit_id}/1").delete()
+    while queue:
+        jobs.run(queue.pop())
+    assert running.last_finished().trusted["result"]["reason"] == "audit_incomplete"
+
+
+def test_a_result_that_was_edited_in_the_database_is_not_repeated(site):
+    attacks.delete_session(site, site.session())
+    audit_id = audit()["id"]
+    site.sql("UPDATE verifier_audit SET content = replace(content, '\"tampered\"', '\"verified\"')")
+    assert running.last_finished() is None
+    assert site.api("auditor").get(f"audits/{audit_id}/").json()["verdict"] is None
+
+
+def test_the_nightly_audit_runs_once_a_night(site):
+    noon = clock.moment().replace(hour=12)
+    with clock.at(noon):
+        watch.since()
+    for hours, audits in ((1, 0), (13, 0), (15, 1), (17, 1), (30, 1), (39, 2)):
+        with clock.at(noon + timedelta(hours=hours)):
+            audit_nightly()
+        assert Audit.objects.count() == audits
+
+
+def test_a_token_sees_only_its_own_projects_sessions_and_an_agent_none(site):
+    ours, theirs = site.session(), site.session(project="Other")
+    for session in (ours, theirs):
+        attacks.edit_record(site, session, 0)
+    audit()
+    answer = site.api("auditor").get("audits/")
+    assert list(named(answer.json()["results"][0])) == [ours.id] and theirs.id not in answer.text
+    assert {site.agent.get(path).status_code for path in ("audits/", "anchors/")} == {403}

@@ -116,16 +116,17 @@ def typed(value):
     return ["msgpack", b64encode(msgpack.packb(value)).decode()]
 
 
-def write_tuskpoint(folder, states):
+def write_tuskpoint(folder, states, **last_turn):
     (folder / "blobs").mkdir(parents=True)
     listed, parent = {}, None
     for n, state in enumerate(states):
         name, ts = f"{n:09}", START.isoformat()
-        blob = {"v": 1, "checkpoint": typed({"id": name, "ts": ts}), "metadata": typed({"source": "loop", "step": n})}
+        turn = last_turn if n == len(states) - 1 else {}
+        blob = {"v": 1, "checkpoint": typed({"id": name, "ts": ts}), "metadata": typed({"step": n, **turn})}
         blob |= {"channel_values": {key: typed(value) for key, value in state.items()}, "parent_checkpoint_id": parent}
         data = gzip.compress(compact(blob).encode(), 1)
         save(folder / "blobs", data, name)
-        listed[name] = {"blob_id": name, "blob_sha256": sha256(data).hexdigest(), "timestamp": ts}
+        listed[name] = {"blob_id": name, "blob_sha256": sha256(data).hexdigest(), "timestamp": ts, **turn}
         listed[name]["parent_checkpoint_id"], parent = parent, name
     save(folder, compact({"thread_id": "thread", "entries": listed}), "manifest.json")
     return folder

@@ -10,7 +10,7 @@ from verifier.checks.foreign.hashchain import Chain, hex_digest
 from verifier.checks.foreign.jsonstream import JsonStream
 from verifier.checks.foreign.text import TextFile
 from verifier.checks.foreign.trails import Entry, Importer, Options, Trail, present
-from verifier.checks.results import Unusable
+from verifier.checks.results import Check, Status, Unusable
 
 _PLAIN = ("id", "sessionId", "sequenceNumber", "timestamp", "agentId", "actionType")
 _OBJECTS = ("input", "output", "metadata")
@@ -48,6 +48,8 @@ class AgentLedger(Importer):
             chain.add(record.get("sequenceNumber"), record.get("hash"), recomputed, record.get("previousHash"), belongs)
         active = _text(header.get("status")).strip().lower() == "active"
         root = chain.finish(header.get("recordCount"), header.get("merkleRoot"), active)
+        covered: Status = "unproved" if "uncovered" in chain.outcome.reasons else "passed"
+        chain.outcome.checks.append(Check("coverage", "The hashes cover every value in the records", covered))
         self.file.note_encoding(chain.outcome)
 
         header = javascript.as_written(header)

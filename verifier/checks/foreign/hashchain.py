@@ -55,7 +55,6 @@ class Chain:
         self._previous: Any = None
         self._next: float = 0
         self._failed: Counter[str] = Counter()
-        self._hashes_unproved = False
 
     def add(self, sequence: Any, stored: Any, recomputed: str | None, previous: Any, belongs: bool = True) -> None:
         """`recomputed` is None where the caller has given a reason why this record cannot be proved."""
@@ -76,7 +75,6 @@ class Chain:
         for name, message, expected, found in faults[:1]:
             self.outcome.fail(Finding(f"{name}_mismatch", message, at, expected or None, found or None))
         self._tree.add(stored if isinstance(stored, str) else "")
-        self._hashes_unproved |= recomputed is None
         self._previous, self._next, self.count = stored, (self._next if number is None else number) + 1, at + 1
 
     def unproved(self, reason: str, message: str, listed_as: str) -> None:
@@ -90,12 +88,14 @@ class Chain:
         """Compare with what the session's header says, whatever its status. Returns the recomputed root."""
         outcome, recomputed = self.outcome, self._tree.root()
         for name, title in _RECORD_CHECKS.items() if self.count else ():
-            status: Status = "unproved" if name == "hash" and self._hashes_unproved else "passed"
+            status: Status = "unproved" if name == "hash" and outcome.reasons.keys() - {"uncovered"} else "passed"
             outcome.checks.append(Check(name, title, "failed" if self._failed[name] else status))
 
         right = count == self.count and not isinstance(count, bool)
         expected, found = _shown_number(count), str(self.count)
-        outcome.checks.append(Check("count", "Number of records", "passed" if right else "failed", expected, found))
+        outcome.checks.append(
+            Check("count", "The number of records is right", "passed" if right else "failed", expected, found)
+        )
         if not right:
             message = f"The file holds {self.count:,} records, but the session's own count is {expected}."
             outcome.fail(Finding("count_mismatch", message, None, expected, found))
@@ -116,7 +116,7 @@ class Chain:
                 "The records do not give the sealed root: some were removed or rewritten, or the root was changed."
             )
             outcome.fail(Finding("root_mismatch", message, None, shown_digest(root), recomputed))
-        outcome.checks.append(Check("root", "Merkle root", status, shown_digest(root), recomputed))
+        outcome.checks.append(Check("root", "The Merkle root is right", status, shown_digest(root), recomputed))
 
         warn_of_rewrites(outcome)
         outcome.limit(

@@ -1,5 +1,6 @@
 """Logs with no hashes, as JSON Lines or CSV. Nothing can be proved of them, so they are only read."""
 
+import re
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -74,7 +75,7 @@ class PlainLog(Importer):
             if not spool.groups:
                 raise Unusable("This file holds no records.")
             for key in spool.groups:
-                outcome = Outcome(checks=[Check("hashes", "Hashes made by the log's writer", "unproved")])
+                outcome = Outcome(checks=[Check("hash", "Each record matches a hash from its writer", "unproved")])
                 outcome.unproved("no_hashes", NO_HASHES)
                 if clock.saw_no_zone and not self.options.time_zone:
                     outcome.limit(
@@ -176,7 +177,7 @@ class CsvLog(PlainLog):
     def _is_record(self, line: int, row: dict[str, Any]) -> bool:
         first = next(cell for cell in row.values() if cell.strip())
         is_total = plain_name(first[:20]) in ("total", "totals", "grandtotal") and not moments.readings(self._time(row))
-        is_units = all(cell.startswith(("(", "[")) for cell in row.values() if cell.strip())
+        is_units = not any(re.search(r"\w{4}|\d", cell) for cell in row.values())
         if is_total or (is_units and not any(row[column] for column in self.matched.values())):
             self.table.skip(line)
             return False

@@ -25,6 +25,7 @@ _SEAL = ("Status__c", "Record_Count__c", "Merkle_Root__c")
 _DETAILS = ("Session_Id__c", "Agent_Id__c", "Start_Time__c", "End_Time__c", "Initiator__c", "Platform__c")
 _REQUIRED = (*_RECORD, *_TEXTS, *(_PARENT + name for name in _SEAL))
 _COLUMNS = {plain_name(name): name for name in (*_REQUIRED, *(_PARENT + name for name in _DETAILS))}
+_ROW_LABELS = ("id", "name")
 _NUMBER = re.compile(r"\d{1,15}([.,]\d{0,20})?(E[+-]?\d\d?)?", re.IGNORECASE)
 _AFRESH = "Export it again, and do not save it from a spreadsheet."
 _LATE = (
@@ -119,6 +120,8 @@ class _Session:
             message = f"No time zone was named, so the one that fits best was used ({self.zone}, or one like it)."
             outcome.limit("time_zone_inferred", f"{message} Moving every time by the same hour would not show.")
         outcome.details["time_zone"] = self.zone
+        if any(plain_name(name) not in (*_COLUMNS, *_ROW_LABELS) for name in self.table.header):
+            outcome.limit("columns_not_covered", "The file has further columns, which no hash covers.")
         self.table.note_reading(outcome)
 
         members = present(
@@ -154,13 +157,15 @@ class _Session:
             instant = match.instant if match else row.instants[0]
             if self.local:
                 instant -= zones.offset(self.zone, instant - zones.offset(self.zone, instant))
+            extra = {name: text for name, text in row.extra.items() if plain_name(name) not in _ROW_LABELS}
             source = present(
+                **{plain_name(name): text for name, text in row.extra.items() if name not in extra},
                 sequence=row.sequence,
                 hash=row.hash,
                 previous_hash=row.previous or None,
                 restored=match and match.restored,
-                extra=row.extra or None,
-                uncovered=[pointer(("source", "extra", name)) for name in row.extra] or None,
+                extra=extra or None,
+                uncovered=[pointer(("source", "extra", name)) for name in extra] or None,
             )
             members = present(input=cell_value(given), output=cell_value(result), reasoning=reasoning or None)
             yield Entry(times.to_text(datetime.fromtimestamp(instant, UTC)), agent_id, action_type, members, source)

@@ -89,6 +89,7 @@ class Trail:
     entries: Callable[[], Iterator[Entry]]
     root: str | None = None
     """Recomputed. This is what a root kept elsewhere is compared with."""
+    kept_root: str | None = None
 
 
 class Importer(ABC):
@@ -112,7 +113,8 @@ class Importer(ABC):
                 raise Unusable("This file holds several sessions. Write each root as SESSION_ID=ROOT.")
             for name in roots.keys() & {"", trail.key, trail.members.get("external_id")}:
                 unused.discard(name)
-                _compare_root(trail, roots[name])
+                trail.kept_root = roots[name]
+                compare_root(trail.outcome, trail.root, roots[name])
             yield trail
         if unused:
             raise Unusable(f"A root was given for the session {quote(min(unused))}, which is not in this file.")
@@ -152,13 +154,15 @@ def present(**members: Any) -> dict[str, Any]:
     return {name: value for name, value in members.items() if value is not None}
 
 
-def _compare_root(trail: Trail, kept: str) -> None:
-    outcome, same = trail.outcome, trail.root == kept
-    outcome.checks.append(Check("kept_root", "Root kept elsewhere", "passed" if same else "failed", kept, trail.root))
+def compare_root(outcome: Outcome, root: str | None, kept: str) -> None:
+    same = root == kept
+    outcome.checks.append(
+        Check("kept_root", "The root is the one kept elsewhere", "passed" if same else "failed", kept, root)
+    )
     for settled in ("no_key", "end_not_fixed"):
         outcome.limits.pop(settled, None)
     if same:
         outcome.reasons.pop("open", None)
     else:
         message = "This is not the trail whose root was kept elsewhere: it was rewritten, or the root is another's."
-        outcome.fail(Finding("kept_root_mismatch", message, None, kept, trail.root))
+        outcome.fail(Finding("kept_root_mismatch", message, None, kept, root))

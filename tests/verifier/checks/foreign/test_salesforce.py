@@ -107,6 +107,15 @@ def test_a_windows_code_page_verifies_unless_it_lost_characters(tmp_path):
         assert judge(save(tmp_path, saved))["verdict"] == verdict
 
 
+def test_a_further_column_is_kept_and_marked_as_uncovered(tmp_path):
+    path = save(
+        tmp_path,
+        as_csv([[*row, "Approved" if n else "Review__c"] for n, row in enumerate(rows_of(CSV / "intact-1.csv"))]),
+    )
+    assert "columns_not_covered" in judge(path)["limits"]
+    assert entries(path)[0].source["uncovered"] == ["/source/extra/Review__c"]
+
+
 def test_rows_that_disagree_about_their_session_are_a_finding(tmp_path):
     assert judge(with_cell(tmp_path, 3, COUNT, "8"))["findings"][0]["code"] == "header_mismatch"
 

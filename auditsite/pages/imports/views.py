@@ -1,0 +1,116 @@
+"""Sending a file, matching a plain log's columns, and following an import."""
+
+from dataclasses import replace
+
+from django.conf import settings
+from django.core.exceptions import TooManyFilesSent
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.csrf import csrf_exempt, csrf_protect
+from django.views.decorators.http import require_GET, require_http_methods
+from django_htmx.http import HttpResponseClientRefresh
+
+from auditsite.accounts import roles
+from auditsite.accounts.access import PageRequest, allow
+from auditsite.api.imports import original_file, too_many_files
+from auditsite.pages.imports.forms import ColumnsForm, UploadForm
+from auditsite.pages.imports.results import SESSIONS_SHOWN, ImportPage
+from auditsite.pages.paging import paginate
+from ledger import inputs
+from ledger.errors import Invalid, NotFound, TooLarge
+from verifier.checks.foreign.trails import Options
+from verifier.imports import uploads
+from verifier.models import Job
+from verifier.tasks import imports as tasks
+
+
+@csrf_exempt  # Its check reads the whole request, so it is made in `_receive`, once the size is known to be allowed.
+@allow(roles.READ)
+@require_http_methods(["GET", "POST"])
+def imports(request: PageRequest) -> HttpResponse:
+    if request.method == "GET":
+        return _list(request, UploadForm(request.principal))
+    request.principal.require(roles.REVIEW)
+    uploads.refuse_if_too_large(request.META.get("CONTENT_LENGTH"))
+    try:
+        return _receive(request)
+    except TooManyFilesSent:
+        raise too_many_files() from None
+
+
+@allow(roles.REVIEW)
+@require_http_methods(["GET", "POST"])
+def match_columns(request: PageRequest, upload_id: str) -> HttpResponse:
+    upload = uploads.find(upload_id)
+    if upload is None:
+        raise uploads.expired()
+    if upload.by != request.principal.id or not request.principal.projects().filter(id=upload.project).exists():
+        raise NotFound("not_found", "There is no such upload.")
+    if "discard" in request.POST:
+        uploads.discard(upload.id)
+        return redirect("imports")
+    earlier = Options(**upload.options)
+    if inputs.is_id(request.GET.get("after")):
+        earlier = Options(**request.principal.job(request.GET["after"], tasks.KIND).params["options"])
+    preview = uploads.preview(upload, earlier)
+    if preview is None:
+        raise Invalid("not_a_log", "This file cannot be read as a plain log. Send it again from the Imports page.")
+    guessed = {name: preview.columns.index(column) for name, column in preview.matched.items()}
+    form = ColumnsForm(preview.columns, request.POST or None, initial=earlier.as_json() | guessed)
+    if form.is_valid():
+        chosen = replace(form.options, roots=earlier.roots, encoding=earlier.encoding)
+        return redirect("import", tasks.request(upload, request.principal, chosen).id)
+    return render(request, "imports/columns.html", {"upload": upload, "preview": preview, "form": form})
+
+
+@allow(roles.READ)
+@require_GET
+def one_import(request: PageRequest, job_id: str) -> HttpResponse:
+    job = request.principal.job(job_id, tasks.KIND)
+    if request.htmx:
+        return render(request, "imports/progress.html", {"job": job}) if job.pending else HttpResponseClientRefresh()
+    context = {"job": job, "page": ImportPage(job, request.principal.sessions()), "most": SESSIONS_SHOWN}
+    if job.status == "failed" and job.params.get("may_retry") and job.requested_by == request.principal.id:
+        context["retry"] = f"{reverse('import-columns', args=[job.params['upload']])}?after={job.id}"
+    return render(request, "imports/import.html", context)
+
+
+@allow(roles.READ)
+@require_GET
+def original(request: PageRequest, session_id: str) -> HttpResponseBase:
+    return original_file(request.principal.session(session_id))
+
+
+@csrf_protect
+def _receive(request: PageRequest) -> HttpResponse:
+    form = UploadForm(request.principal, request.POST, request.FILES)
+    if not form.is_valid():
+        return _list(request, form, status=400)
+    project_id, manifest_id = form.cleaned_data["project"], form.cleaned_data["manifest_id"]
+    given = [way for way in (request.FILES.getlist("file"), request.FILES.getlist("folder"), manifest_id) if way]
+    try:
+        if len(given) != 1:
+            raise Invalid("required", "Choose one thing to import." if given else "Choose a file to import.", "file")
+        if manifest_id:
+            job = tasks.request_from_walrus(manifest_id, project_id, form.options, request.principal)
+            return redirect("import", job.id)
+        upload = uploads.receive(given[0], project_id, request.principal.id, form.options)
+    except (Invalid, TooLarge) as refusal:
+        form.add_error("file", str(refusal))
+        return _list(request, form, status=refusal.status)
+    if uploads.preview(upload, form.options):
+        return redirect("import-columns", upload.id)
+    return redirect("import", tasks.request(upload, request.principal).id)
+
+
+def _list(request: PageRequest, form: UploadForm, status: int = 200) -> HttpResponse:
+    jobs = request.principal.restrict(Job.objects.filter(kind=tasks.KIND), "project", "created_at")
+    page = paginate(request, jobs, ("-created_at", "-id"))
+    context = {
+        "form": form if request.principal.role in roles.REVIEW else None,
+        "has_walrus": bool(settings.COUNTERFOIL_WALRUS_AGGREGATOR),
+        "page": page,
+        "imports": [ImportPage(job, request.principal.sessions()) for job in page],
+    }
+    return render(request, "imports/list.html", context, status=status)

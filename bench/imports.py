@@ -1,0 +1,73 @@
+"""Ten times the file should take about ten times as long, in the same memory: offline, and into a site."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from bench.harness import against_target, peak_memory_mb, temporary_site
+from tests import foreign_files
+
+PADDING = 650
+
+
+def _write_log(path: Path, count: int) -> Path:
+    row = {"time": "2026-02-09T16:45:03Z", "agent": "agent", "action": "query", "reasoning": "x" * 900}
+    path.write_text("".join(json.dumps(row | {"run": n % 5, "input": {"order": n}}) + "\n" for n in range(count)))
+    return path
+
+
+WRITERS: dict[str, tuple[int, Callable[[Path, int], Path]]] = {
+    "agentledger": (10_000, lambda path, count: foreign_files.write_agentledger(path, count, PADDING)),
+    "agentledger-salesforce": (
+        10_000,
+        lambda path, count: foreign_files.write_salesforce(path, ["x" * PADDING] * count),
+    ),
+    "tuskpoint": (2_000, lambda path, count: foreign_files.write_tuskpoint(path, [{"note": "x" * PADDING}] * count)),
+    "jsonl": (10_000, _write_log),
+}
+
+
+def _measure(job: str, path: Path) -> None:
+    """Runs in a process of its own, so that the peak memory is this file's."""
+    if job == "check":
+        started = time.process_time()
+        verdict = foreign_files.judge(path)["verdict"]
+    else:
+        with temporary_site() as site:
+            from verifier.checks.foreign.trails import Options
+            from verifier.imports.importing import import_file
+
+            started = time.process_time()
+            verdict = import_file(site.project_id, site.submitter, path, "bench", Options()).outcome.verdict
+    assert verdict == ("unverified" if "jsonl" in path.name else "verified")
+    print(time.process_time() - started, peak_memory_mb())
+
+
+def _compare(job: str, name: str, files: dict[int, Path]) -> None:
+    figures = []
+    for count, path in files.items():
+        command = [sys.executable, "-m", "bench.imports", job, str(path)]
+        seconds, memory = map(float, subprocess.run(command, capture_output=True, check=True).stdout.split())
+        print(
+            f"{job} {name}, {count:,} records: {seconds:.2f} s of CPU, {count / seconds:,.0f} a second, {memory:.0f} MB"
+        )
+        figures.append((seconds, memory))
+    against_target("  time for ten times the file", figures[1][0] / figures[0][0], at_most=13)
+    against_target("  extra memory, MB", figures[1][1] - figures[0][1], at_most=15)
+
+
+def main() -> None:
+    for name, (small, write) in WRITERS.items():
+        with tempfile.TemporaryDirectory(prefix="counterfoil-bench-") as folder:
+            files = {count: write(Path(folder, f"{name}-{count}"), count) for count in (small, 10 * small)}
+            _compare("check", name, files)
+            if name == "agentledger":
+                _compare("import", name, files)
+
+
+if __name__ == "__main__":
+    _measure(sys.argv[1], Path(sys.argv[2])) if sys.argv[1:] else main()

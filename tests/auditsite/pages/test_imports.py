@@ -1,0 +1,127 @@
+import json
+import re
+
+from django.test import Client
+
+from ledger.models import Session
+from tests.foreign_files import CSV, JSON, TUSKPOINT, cases, save
+from tests.importing import attached, imported, stored_files
+from tests.servers import assert_accessible
+
+LOG = "Wann;Wer;Warum\n01/02/2026 10:00;bot;<b>darum</b>\n"
+
+
+def send(site, browser, source, **fields):
+    return browser.post("/imports/", {"file": attached(source), "project": site.project.id, **fields}, follow=True)
+
+
+def test_an_officer_drops_a_file_reads_its_verdict_and_matches_a_logs_columns(demo_server, page, tmp_path):
+    demo_server.sign_in(page, "officer")
+    page.get_by_role("link", name="Imports").first.click()
+    assert_accessible(page)
+    page.set_input_files("[name=file]", JSON / "nested-edit-covered.json")
+    page.get_by_role("button", name="Check and import").click()
+    page.get_by_role("heading", name="Record 2 was changed after it was written.").wait_for()
+    assert_accessible(page)
+    page.get_by_role("link", name="Open the session").click()
+    page.get_by_role("heading", name="In the imported file, record 2 was changed").wait_for()
+    page.goto(page.url + "records/2/")
+    assert page.locator(".marked").count() > 0
+    assert_accessible(page)
+
+    page.goto(f"{demo_server.url}/imports/")
+    page.get_by_text("A TuskPoint folder").click()
+    page.set_input_files("[name=folder]", TUSKPOINT / "rollback")
+    page.get_by_role("button", name="Check and import").click()
+    page.get_by_role("link", name="Open the session").click()
+    page.get_by_text("The two states are equal.").wait_for()
+    assert_accessible(page)
+
+    page.goto(f"{demo_server.url}/imports/")
+    page.set_input_files("[name=file]", save(tmp_path, LOG, "log.csv"))
+    page.get_by_role("button", name="Check and import").click()
+    page.get_by_role("cell", name="<b>darum</b>").wait_for()
+    assert_accessible(page)
+    page.get_by_label("Time", exact=True).select_option(label="Wann")
+    page.get_by_role("button", name="Import", exact=True).click()
+    page.get_by_role("link", name="Change the columns or dates").click()
+    page.get_by_label("Order of day and month").select_option("day-first")
+    page.get_by_role("button", name="Import", exact=True).click()
+    page.get_by_text("It is protected from the moment of import").wait_for()
+
+
+def test_pages_show_awkward_imports(site):
+    officer = site.browser("officer")
+    names = ("text-controls.json", "text-lone-surrogate.json", "extra-field.json")
+    for source in (
+        *(JSON / name for name in names),
+        CSV / "text.csv",
+        TUSKPOINT / "typed-values",
+        TUSKPOINT / "missing-blob",
+    ):
+        session = re.search(r'href="(/sessions/[-0-9a-f]+/)"', send(site, officer, source).text)[1]
+        for url in (session, f"{session}records/1/", f"{session}original/"):
+            assert officer.get(url).status_code == 200, (source, url)
+
+
+def test_only_the_values_that_the_hash_never_covered_are_marked(site):
+    export = json.loads((JSON / "intact-1.json").read_bytes())
+    export["records"][0]["approvedBy"] = "<i>Someone</i>"
+    (session,) = imported(site.agent, json.dumps(export).encode())["sessions"]
+    html = site.browser("auditor").get(f"/sessions/{session}/records/0/").text
+    assert re.findall(r'class="marked"><span class="value">(.*?)</span>', html) == ["&lt;i&gt;Someone&lt;/i&gt;"]
+
+
+def test_a_fork_and_a_hand_off_link_to_their_thread_once_it_is_imported(site):
+    auditor = site.browser("auditor")
+    turns = [imported(site.agent, TUSKPOINT / name)["sessions"][0] for name in ("fork", "adopt")]
+    assert "Import that thread" in auditor.get(f"/sessions/{turns[0]}/").text
+    (source,) = imported(site.agent, TUSKPOINT / "intact")["sessions"]
+    for session, sequence in zip(turns, (3, 4), strict=True):
+        html = auditor.get(f"/sessions/{session}/").text
+        assert f"/sessions/{source}/records/{sequence}/" in html
+        assert "The two states are equal." in html
+
+
+def test_a_root_can_be_compared_on_the_sessions_page(site):
+    case, auditor = next(case for case in cases(JSON) if "original_root" in case), site.browser("auditor")
+    url = f"/sessions/{imported(site.agent, case['path'])['sessions'][0]}/original/compare/"
+    stated = json.loads(case["path"].read_bytes())["session"]["merkleRoot"]
+    assert "That is the root" in auditor.post(url, {"root": stated}, follow=True).text
+    assert "That is not the root" in auditor.post(url, {"root": case["original_root"]}, follow=True).text
+
+
+def test_the_verdict_on_an_imports_page_does_not_come_from_its_job(site):
+    answer, auditor = imported(site.agent, JSON / "deleted.json"), site.browser("auditor")
+    site.sql("UPDATE verifier_job SET result = replace(result, 'tampered', 'verified')")
+    assert "ticket bad" in auditor.get(f"/imports/{answer['id']}/").text
+    site.sql("UPDATE ledger_session SET origin = replace(origin, 'tampered', 'verified')")
+    assert "its verdict cannot be shown" in auditor.get(f"/imports/{answer['id']}/").text
+    assert "Changed since" in auditor.get("/imports/").text
+
+
+def test_mistakes_are_explained_on_the_page(site):
+    officer = site.browser("officer")
+    assert "Choose a file" in officer.post("/imports/", {"project": site.project.id}).text
+    assert "is not a time zone" in send(site, officer, JSON / "open.json", time_zone="Mars").text
+    assert "Line 1: the file ends too soon" in send(site, officer, (JSON / "open.json").read_bytes()[:900]).text
+    assert "Line 2 has 3 cells" in send(site, officer, b"time,agent\n1,2,3\n").text
+    assert officer.post("/imports/", CONTENT_LENGTH=str(2 << 30)).status_code == 413
+    assert stored_files(site) == []
+
+
+def test_an_upload_is_its_senders_alone_and_can_be_discarded(site):
+    officer = site.browser("officer")
+    url = send(site, officer, LOG.encode()).redirect_chain[0][0]
+    assert site.browser("admin").get(url).status_code == 404
+    assert "Match at least one column" in officer.post(url, {"date_order": ""}).text
+    officer.post(url, {"discard": ""})
+    assert (officer.get(url).status_code, stored_files(site)) == (410, [])
+
+
+def test_importing_needs_an_officer_and_a_csrf_token(site):
+    auditor, forged = site.browser("auditor"), Client(enforce_csrf_checks=True)
+    forged.force_login(site.browser("officer").user)
+    assert "Check a file" not in auditor.get("/imports/").text
+    assert [send(site, client, JSON / "open.json").status_code for client in (auditor, forged)] == [403, 403]
+    assert not Session.objects.exists()

@@ -1,0 +1,64 @@
+import json
+
+import pytest
+
+from ledger.models import Session
+from tests.foreign_files import TUSKPOINT
+from tests.importing import aggregator, finished, stored_files
+from verifier.imports import walrus
+
+
+@pytest.fixture
+def blobs():
+    held = {path.name: path.read_bytes() for path in (TUSKPOINT / "fork/blobs").iterdir()}
+    return held | {"MANIFEST": (TUSKPOINT / "fork/manifest.json").read_bytes()}
+
+
+@pytest.fixture
+def asked(blobs, settings, monkeypatch):
+    monkeypatch.setattr(walrus._RETRIES, "backoff_factor", 0)
+    with aggregator(blobs) as (settings.COUNTERFOIL_WALRUS_AGGREGATOR, paths):
+        yield paths
+
+
+def fetch(site, manifest_id="MANIFEST"):
+    return finished(site.agent, site.agent.post("imports/", {"manifest_id": manifest_id}))
+
+
+def test_a_thread_is_fetched_once_and_verifies_from_our_copy(site, blobs, asked):
+    first, again = fetch(site), fetch(site)
+    assert (first["verdict"], first["records"], again["sessions"]) == ("verified", 3, first["sessions"])
+    blobs.clear()
+    assert site.verify(first["sessions"][0])["verdict"] == "verified"
+    assert len(asked) == 8
+
+
+def test_a_blob_that_the_aggregator_lacks_fails_its_step(site, blobs, asked):
+    del blobs[min(blobs)]
+    assert [finding["code"] for finding in fetch(site)["findings"]] == ["blob_missing"]
+
+
+@pytest.mark.parametrize("status", [503, 403, 302])
+def test_an_outage_or_a_redirect_imports_nothing(site, blobs, asked, status):
+    blobs[min(blobs)] = status
+    assert "Nothing was imported" in fetch(site)["error"]["detail"]
+    assert (Session.objects.count(), stored_files(site)) == (0, [])
+    assert "/elsewhere" not in asked
+
+
+def test_a_manifest_cannot_steer_requests_to_other_paths(site, blobs, asked):
+    entry = {"blob_id": "../../admin", "blob_sha256": "0" * 64}
+    blobs["MANIFEST"] = json.dumps({"thread_id": "t", "entries": {"1": entry}}).encode()
+    assert fetch(site)["verdict"] == "tampered"
+    assert site.agent.post("imports/", {"manifest_id": "../admin"}).json()["field"] == "manifest_id"
+    assert asked == ["/v1/blobs/MANIFEST"]
+
+
+def test_an_unknown_or_oversized_manifest_is_refused(site, asked, monkeypatch):
+    assert "does not know this manifest id" in fetch(site, "unknown")["error"]["detail"]
+    monkeypatch.setattr(walrus, "MAX_BLOB_BYTES", 100)
+    assert "which is the limit" in fetch(site)["error"]["detail"]
+
+
+def test_without_an_aggregator_the_answer_says_how_to_set_one(site):
+    assert "COUNTERFOIL_WALRUS_AGGREGATOR" in site.agent.post("imports/", {"manifest_id": "x"}).json()["detail"]

@@ -1,0 +1,117 @@
+"""Importing as a job."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Any
+
+from django.conf import settings
+
+from ledger.errors import Invalid, Refusal, StoreUnreachable
+from verifier import jobs, schedule, verdicts, verification
+from verifier.checks.foreign.text import Progress
+from verifier.checks.foreign.trails import Options
+from verifier.checks.foreign.tuskpoint import BLOB_ID
+from verifier.checks.results import Unusable
+from verifier.imports import importing, originals, packing, uploads, walrus
+from verifier.imports.uploads import Upload
+from verifier.models import Job
+
+KIND = "import"
+_SMALL_BYTES = 4 << 20
+_RESULT = (
+    "verdict",
+    "reason",
+    "summary",
+    "first_bad",
+    "records",
+    "limits",
+    "explanations",
+    "findings",
+    "finding_count",
+)
+
+
+def request(upload: Upload, by: Any, matched: Options | None = None) -> Job:
+    """`matched` comes from a person's preview. The file then outlasts a refusal, so that they can try other options."""
+    options = matched.as_json() if matched else upload.options
+    params = {"upload": upload.id, "options": options, "may_retry": matched is not None}
+    return jobs.enqueue(KIND, by=by, project=upload.project, params=params, bulk=upload.size > _SMALL_BYTES)
+
+
+def request_from_walrus(manifest_id: str, project_id: str, options: Options, by: Any) -> Job:
+    _aggregator()
+    if not BLOB_ID.fullmatch(manifest_id):
+        raise Invalid("invalid_id", "A manifest id has only letters, digits, - and _.", "manifest_id")
+    params = {"manifest_id": manifest_id, "options": options.as_json()}
+    return jobs.enqueue(KIND, by=by, project=project_id, params=params, bulk=True)
+
+
+@jobs.handler(KIND)
+def run(job: Job, report: jobs.Progress) -> dict[str, Any]:
+    furthest = 0.0
+
+    def progress(share: float) -> None:
+        nonlocal furthest
+        furthest = max(furthest, share)
+        report(round(100 * furthest), 100)
+
+    result = job.result or _import(job, lambda share: progress(0.8 * share))
+    _discard_upload(job)
+    with originals.checked_once():
+        for number, session_id in enumerate(result["sessions"], 1):
+            verdicts.record(verification.verify(session_id), "import", job)
+            progress(0.8 + 0.2 * number / len(result["sessions"]))
+    return result
+
+
+@schedule.every(300)
+def discard_stale_uploads() -> None:
+    pending = Job.objects.filter(kind=KIND, status__in=["queued", "running"]).values_list("params", flat=True)
+    uploads.discard_stale({params.get("upload") for params in pending if params})
+
+
+def _import(job: Job, progress: Progress) -> dict[str, Any]:
+    try:
+        with _file(job, progress) as (path, name):
+            options = Options(**job.params["options"])
+            imported = importing.import_file(str(job.project), str(job.requested_by), path, name, options, progress)
+    except (Unusable, Refusal):
+        if not job.params.get("may_retry"):
+            _discard_upload(job)
+        raise
+    answer = imported.outcome.as_json()
+    result = {name: getattr(imported, name) for name in ("format", "file_digest", "sessions", "repeated")}
+    result |= {name: answer[name] for name in _RESULT}
+    # Kept before the upload goes, so that a worker that takes over after a crash needs no file.
+    Job.objects.filter(id=job.id).update(result=result)
+    return result
+
+
+@contextmanager
+def _file(job: Job, progress: Progress) -> Iterator[tuple[Path, str]]:
+    if manifest_id := job.params.get("manifest_id"):
+        with NamedTemporaryFile(prefix="counterfoil-") as packed:
+            files = walrus.thread_files(_aggregator(), manifest_id, lambda share: progress(0.25 * share))
+            packing.pack(Path(packed.name), files)
+            yield Path(packed.name), f"walrus-{manifest_id}.zip"
+        return
+    upload = uploads.find(job.params["upload"])
+    if upload is None:
+        raise uploads.expired()
+    with upload.local() as path:
+        yield path, upload.name
+
+
+def _discard_upload(job: Job) -> None:
+    if "upload" in job.params:
+        with suppress(StoreUnreachable):  # `discard_stale_uploads` will get to it
+            uploads.discard(job.params["upload"])
+
+
+def _aggregator() -> str:
+    if not settings.COUNTERFOIL_WALRUS_AGGREGATOR:
+        message = "This site has no Walrus aggregator. An admin can set COUNTERFOIL_WALRUS_AGGREGATOR."
+        raise Invalid("no_aggregator", message, "manifest_id")
+    return str(settings.COUNTERFOIL_WALRUS_AGGREGATOR)

@@ -1,18 +1,16 @@
 """Finding checkpoints. Each one's record is hashed again on the way out, and a changed one gives no body."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from django.db.models import BinaryField, F, Func, IntegerField, QuerySet, Value
 
 from ledger import database, inputs, reading
 from ledger.errors import NotFound
-from ledger.format import canonical
+from ledger.format import canonical, evidence
 from ledger.format.checkpoints import ACTION_TYPE, Body, Link
 from ledger.format.evidence import RecordRow
 from ledger.models import Record, Session
-
-_ROWS_A_FETCH = 50
 
 
 @dataclass(frozen=True)
@@ -62,10 +60,6 @@ def possibly_named(session_id: str, name: str) -> QuerySet[Record]:
     return records_of(session_id).alias(position=position).filter(position__gt=0)
 
 
-def rows_of(session_id: str) -> Iterator[RecordRow]:
-    return map(RecordRow._make, records_of(session_id).values_list(*RecordRow._fields).iterator(_ROWS_A_FETCH))
-
-
 def checked(session: Session, rows: Iterable[RecordRow]) -> list[Checkpoint]:
     """`rows` are checkpoints of the session, in order."""
     return [
@@ -82,6 +76,11 @@ def body_of(row: RecordRow) -> Body | None:
         return None if row.body is None else Body.parse(row.body)
     except ValueError:
         return None
+
+
+def sound_body(row: RecordRow) -> Body | None:
+    """Cheaper than `checked`, and enough for advice: the body against its own header only."""
+    return body_of(row) if evidence.body_matches(row.salt, row.body, row.body_hash) else None
 
 
 def by_id(checkpoint_id: str, visible: QuerySet[Session]) -> Checkpoint:

@@ -45,6 +45,7 @@ QUALIFIERS = ("value", "header", "confirm", "confirmation", "base", "b", "pem", 
 _PRIVATE_KEY = r"[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 
 TOKEN_SHAPES = {
+    "Counterfoil tokens": r"\bcf_[0-9a-f]{32}_[\w-]{43}",
     "OpenAI and Anthropic keys": r"\bsk-(?:(?:ant|proj|svcacct|admin|or)-[\w-]{16,}|[A-Za-z0-9]{20,}[\w-]*)",
     "AWS access key ids": r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",
     "Google keys and tokens": r"\bAIza[\w-]{35,}|\bya29\.[\w-]{20,}",

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from django.db import connection
+
 from ledger import sitelog
 from ledger.errors import Conflict, Invalid, TooLarge
 from ledger.models.checkpoints import RedactionRules
@@ -67,8 +69,10 @@ def save(project_id: str, actor: str, settings: Settings) -> None:
 
 def for_records(project_id: str) -> Cleaner | None:
     """What cleans the bodies of one request, or None if the project redacts only its checkpoints."""
-    if not RedactionRules.objects.filter(project=project_id, all_records=True).exists():
-        return None
+    with connection.cursor() as cursor:  # Every append asks, and the ORM would be a fifth of a small one's cost.
+        cursor.execute("SELECT 1 FROM ledger_redactionrules WHERE project = %s AND all_records", [project_id])
+        if cursor.fetchone() is None:
+            return None
     compiled, deadline = settings_of(project_id).rules(), patterns.Deadline(rules.SECONDS_ALLOWED)
 
     def clean(body: Body) -> Body:

@@ -17,7 +17,9 @@ MAX_LISTED_CHARACTERS = 200_000
 SECONDS_ALLOWED = 20.0
 
 _LONGEST_KEY = 200
+_SHORTEST_TOKEN = 16  # of letters and digits alone
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
+_DIGEST = re.compile("[0-9a-f]{64}")
 _SHAPES = [patterns.compile_trusted(shape) for shape in defaults.TOKEN_SHAPES.values()]
 
 
@@ -98,6 +100,8 @@ class Redaction:
         return {name: self.value(value, (name,)) for name, value in body.items()}
 
     def text(self, text: str) -> str:
+        if len(text) < _SHORTEST_TOKEN and text.isalnum() and not self.rules.patterns:
+            return text
         data = text.encode(errors="surrogatepass")
         found = sorted(self._secrets(data))
         if not found:
@@ -131,6 +135,8 @@ class Redaction:
             shown, secret = self._key(key)
             if shown != key:
                 renamed.append(key)
+            elif not secret and key.endswith("_digest") and isinstance(member, str) and _DIGEST.fullmatch(member):
+                cleaned[key] = member  # A pattern for card numbers would spoil one digest in twenty-five.
             else:
                 cleaned[key] = self._member(member, (*path, key), secret or (labelled_secret and key == "value"))
         # A key can itself be a token. Sorting numbers them alike in equal states.

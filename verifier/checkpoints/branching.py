@@ -13,9 +13,8 @@ from ledger.format.evidence import SESSION_MEMBERS
 from ledger.models import Session
 from ledger.redaction import projects
 from ledger.redaction.rules import Redaction
+from verifier import verification
 from verifier.checkpoints import states
-from verifier.checks.results import Outcome
-from verifier.checks.trail import check_trail
 
 _STATE_FIELDS = ("state", "name", *requests.VERSION_FIELDS)
 FIELDS = ("purpose", "state_hash", "id", "agent_id", *SESSION_MEMBERS, *_STATE_FIELDS)
@@ -34,8 +33,8 @@ def branch(source: Checkpoint, submitter: str, sent: Any) -> Branched:
     """`sent` comes from `inputs.document`, and has some of `FIELDS`."""
     fields = requests.snake_cased(sent, FIELDS)
     purpose = _purpose(fields)
-    opening = _opening(source, fields)
     _require_sound_trail(source.session)
+    opening = _opening(source, fields)
     states.examine(source).require()
     _require_current(source, fields.get("state_hash"))
     first = _first_checkpoint(source, fields, opening["id"])
@@ -61,8 +60,6 @@ def _purpose(fields: dict[str, Any]) -> str:
 
 def _opening(source: Checkpoint, fields: dict[str, Any]) -> dict[str, Any]:
     parent = reading.session_body(source.session)
-    if parent.state == "changed":
-        raise Conflict("trail_failed", "This session's header was changed, so it cannot be branched from. Verify it.")
     inherited = {name: (parent.body or {}).get(name) for name in _INHERITED}
     given = {name: fields[name] for name in sessions.FIELDS if fields.get(name) is not None}
     if fields.get("name") is not None:
@@ -98,16 +95,12 @@ def _first_id(session_id: str) -> str:
 
 
 def _require_sound_trail(session: Session) -> None:
-    """Checked now, because an earlier verdict says nothing about the blobs as they are."""
-    outcome = Outcome()
-    erased = reading.erasures(session.id)
-    check_trail(outcome, session.id, finding.rows_of(session.id), states.fetcher(session.id), erased.__contains__)
-    if failed := [step for step in outcome.details["trail"]["steps"] if step["status"] == "FAIL"]:
-        message = (
-            f"The trail fails at record {failed[0]['sequence']}, so it cannot be branched from. Verify the session."
-        )
-        raise Conflict("trail_failed", message)
+    """Verified now, because an earlier verdict says nothing about the blobs as they are.
+
+    A broken chain refuses too: it may hide a removed checkpoint, and the branch would start with a clean record.
+    """
+    outcome = verification.verify(session.id).outcome
+    if outcome.verdict == "tampered":
+        raise Conflict("trail_failed", f"{outcome.summary} A session that fails verification cannot be branched from.")
     if "store_unreachable" in outcome.reasons:
-        raise Unavailable(
-            "store_unreachable", "The store cannot be reached, so the trail cannot be checked. Try again."
-        )
+        raise Unavailable("store_unreachable", "The store cannot be reached, so the trail cannot be checked.")

@@ -85,6 +85,12 @@ def test_a_failing_trail_cannot_be_branched_from_even_at_a_sound_step(site):
     assert (answer.status_code, answer.json()["code"], Session.objects.count()) == (409, "trail_failed", 1)
 
 
+def test_removing_the_failing_checkpoint_does_not_open_the_way(site):
+    _, (removed, sound) = trail_of(site, 1, 2)
+    site.sql("DELETE FROM ledger_record WHERE id = %s", removed["id"])
+    assert branch(site, sound).json()["code"] == "trail_failed"
+
+
 def test_erasing_the_source_stops_new_branches_and_spoils_no_old_one(site):
     _, (source, other) = trail_of(site, 1, 2)
     id = sealed_branch(site, source)

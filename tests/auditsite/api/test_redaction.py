@@ -26,6 +26,10 @@ def test_a_redacted_secret_appears_nowhere_on_disk(site):
     assert not any(SECRET.encode() in record.body for record in Record.objects.all())
 
 
+def test_the_agents_own_token_is_removed(site):
+    assert take(site, site.session(0, seal=False), [site.agent.text])["redacted"] == ["/0"]
+
+
 def test_states_that_differ_only_in_a_secret_have_one_hash(site):
     session = site.session(0, seal=False)
     assert len({take(site, session, {"password": secret})["state_hash"] for secret in "ab"}) == 1

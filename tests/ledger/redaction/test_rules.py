@@ -83,6 +83,16 @@ def test_a_project_adds_keys_and_patterns():
     assert cleaned == {"customerSSN": MARK, "spin": 2, "note": f"NI {MARK}, card {MARK}", "args": f'{{"pin": {MARK}}}'}
 
 
+def test_a_digest_is_not_taken_for_a_card_number():
+    digest = "4111111111111111" + "ab" * 24
+    assert redact({"saved_digest": digest, "other": digest}, extra=[r"\d{16}"])[1] == ["/other"]
+
+
+def test_the_most_keys_that_a_project_may_have_still_work():
+    keys = [chr(0x4E00 + n) + "é" * 99 for n in range(200)]
+    assert redact({keys[-1]: 1, "url": f"?{keys[0]}=1"}, keys)[0] == {keys[-1]: MARK, "url": f"?{keys[0]}={MARK}"}
+
+
 def test_overlapping_matches_are_removed_together():
     assert redact("xabcdx", extra=["abc", "bcd"])[0] == f"x{MARK}x"
 

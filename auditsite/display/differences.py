@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import quote
 
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
@@ -21,7 +22,7 @@ _FOLD_BYTES = 6000
 _CONTEXT = 160
 _TEXT_CHARACTERS = 50_000
 _KEYS_NAMED = 4
-_WORDS = {"add": "Added", "remove": "Removed", "replace": "Changed"}
+WORDS = {"replace": "Changed", "add": "Added", "remove": "Removed"}
 _ICONS = {"add": "plus", "remove": "minus", "replace": "edit"}
 _KINDS = {str: "text", bool: "true or false", dict: "an object", list: "a list", type(None): "null"}
 
@@ -38,15 +39,21 @@ class Changed:
 
 
 @dataclass(frozen=True)
-class Fold:
-    """`content` is None if it is too large to carry: the page then links to `pointer` in the state."""
+class Kept:
+    """`content` is None if it is too large to carry: the page then links to `address` in the state."""
 
-    summary: str
+    names: str
     place: list[str]
-    pointer: str
+    address: str
     start: int
     content: SafeString | None
-    folded: bool = True
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Everything unchanged between two changes."""
+
+    kept: list[Kept]
 
 
 def rows(parts: Sequence[Change | Unchanged], skip: int) -> tuple[list[Changed | Fold], int]:
@@ -56,8 +63,12 @@ def rows(parts: Sequence[Change | Unchanged], skip: int) -> tuple[list[Changed |
     for part in parts:
         if seen >= skip:
             if isinstance(part, Unchanged):
-                shown.append(fold := _fold(part))
-                characters += len(fold.content or "")
+                kept = _kept(part)
+                if shown and isinstance(shown[-1], Fold):
+                    shown[-1].kept.append(kept)
+                else:
+                    shown.append(Fold([kept]))
+                characters += len(kept.content or "")
             elif seen > skip and (seen - skip == CHANGES_A_PAGE or characters > CHARACTERS_A_PAGE):
                 break
             else:
@@ -70,6 +81,11 @@ def rows(parts: Sequence[Change | Unchanged], skip: int) -> tuple[list[Changed |
 def place(path: Path) -> list[str]:
     """People count items from 1. The JSON Pointer beside it counts from 0."""
     return [f"Item {step + 1:,}" if isinstance(step, int) else label(step[:200]) or '""' for step in path]
+
+
+def address(path: Path) -> str:
+    """A pointer for a URL's query. A key with an unpaired surrogate has no address, and leads to a "not found"."""
+    return quote(pointer(path), errors="replace")
 
 
 def _changed(change: Change) -> Changed:
@@ -88,7 +104,7 @@ def _changed(change: Change) -> Changed:
     if change.op == "remove" and change.old_index is not None:
         path = (*path[:-1], change.old_index)
     names = place(path) or ["The whole state"]
-    return Changed(_WORDS[change.op], _ICONS[change.op], names, pointer(change.path)[:1000], before, after, note)
+    return Changed(WORDS[change.op], _ICONS[change.op], names, pointer(change.path)[:1000], before, after, note)
 
 
 def _text(runs: list[words.Run], tag: str) -> SafeString:
@@ -127,18 +143,18 @@ def _word_edge(text: str, near: int) -> int:
     return text.rfind(" ", near - 30, near) + 1 or near
 
 
-def _fold(part: Unchanged) -> Fold:
+def _kept(part: Unchanged) -> Kept:
     keys, count = part.keys, len(part.keys)
     values: Any = None
     if isinstance(keys, range):
-        span = f"Item {keys.stop:,}" if count == 1 else f"Items {keys.start + 1:,} to {keys.stop:,}"
-        summary, start = f"{span} unchanged", keys.start
+        names = f"Item {keys.stop:,}" if count == 1 else f"Items {keys.start + 1:,} to {keys.stop:,}"
+        start = keys.start
         if count <= _FOLD_BYTES:
             values = {f"Item {index + 1:,}": part.container[index] for index in keys}
     else:
         named = ", ".join(label(key[:40]) for key in keys[:_KEYS_NAMED])
         more = f" and {count - _KEYS_NAMED:,} more" if count > _KEYS_NAMED else ""
-        summary, start = f"{named}{more} unchanged", 0
+        names, start = named + more, 0
         values = {key: part.container[key] for key in keys}
     fits = values is not None and len(canonical.dumps_parsed(values)) <= _FOLD_BYTES
-    return Fold(summary, place(part.path), pointer(part.path), start, payload(values, raw=False) if fits else None)
+    return Kept(names, place(part.path), address(part.path), start, payload(values, raw=False) if fits else None)

@@ -13,13 +13,16 @@ from ledger.models import Session
 MAX_LANES = 25
 PURPOSES = {"branch": "Branch", "rollback": "Rollback", "handoff": "Hand-off"}
 
+_NEIGHBOURS = 25
 _ENDS_SHOWN = 2
 _WHOLE_UP_TO = 6
-_COLUMN = 128
+_COLUMN = 116
 _LANE = 84
 _MARGIN = 14
 _BEND = 22
-_LINE_CHARACTERS = 18
+_EMPTY_LANE = 130
+_LINE_CHARACTERS = 17
+_CHARACTER = 7  # a generous width, since the server cannot measure text
 
 
 @dataclass(frozen=True)
@@ -38,8 +41,11 @@ class Lane:
     session: Session
     heading: str
     current: bool
+    start: int
     x: int
     y: int
+    heading_leads: bool = False
+    """The heading ends at `x`, before the lane, where there is room for it. Otherwise it starts there, above."""
     dots: list[Dot] = field(default_factory=list)
     paths: list[tuple[str, bool]] = field(default_factory=list)
     """SVG path data, and whether it passes over checkpoints that are not drawn."""
@@ -63,12 +69,15 @@ def draw(session: Session, visible: QuerySet[Session], marked: Sequence[Checkpoi
     marked_ids = {checkpoint.id for checkpoint in marked}
     lanes: list[Lane] = []
     dots: dict[str, Dot] = {}
+    width = 0
     for number, (member, link) in enumerate(members):
         fork = dots.get(link.checkpoint) if link else None
         x, y = fork.x + _COLUMN // 2 if fork else _MARGIN, 34 + number * _LANE
-        lane = Lane(member, heading(member, link.purpose if link else None), member.id == session.id, x - 6, y)
+        lane = Lane(member, _heading(member, link.purpose if link else None), member.id == session.id, x, x - 6, y)
         if fork:
             lane.paths.append((f"M{fork.x} {fork.y}V{y - _BEND}q0 {_BEND} {_BEND} {_BEND}H{x}", False))
+            if fork.x > len(lane.heading) * _CHARACTER:
+                lane.x, lane.heading_leads = fork.x - 10, True
         for checkpoint, skips in _chosen(member, {sequence for id, sequence in wanted if id == member.id}):
             if lane.dots:
                 lane.paths.append((f"M{x - _COLUMN} {y}H{x}", skips))
@@ -76,11 +85,32 @@ def draw(session: Session, visible: QuerySet[Session], marked: Sequence[Checkpoi
             lane.dots.append(dots[checkpoint.id])
             x += _COLUMN
         lanes.append(lane)
-    width = max(lane.x + max(len(lane.dots) * _COLUMN + 16, len(lane.heading) * 7) for lane in lanes)
+        heading_end = 0 if lane.heading_leads else lane.x + len(lane.heading) * _CHARACTER
+        width = max(width, heading_end, x if lane.dots else x + _EMPTY_LANE)
     return Drawing(lanes, left_out, width, len(lanes) * _LANE - 8)
 
 
-def heading(session: Session, purpose: str | None) -> str:
+def choices(drawing: Drawing | None, marked: Sequence[Checkpoint]) -> list[tuple[str, list[Checkpoint]]]:
+    """Checkpoints to choose from, by session: those drawn, and the neighbours of those marked."""
+    groups = (
+        {lane.session.id: (lane.heading, [dot.checkpoint for dot in lane.dots]) for lane in drawing.lanes}
+        if drawing
+        else {}
+    )
+    for checkpoint in marked:
+        session, records = checkpoint.session, finding.records_of(checkpoint.session.id)
+        earlier = list(records.filter(sequence__lte=checkpoint.sequence).reverse()[:_NEIGHBOURS])[::-1]
+        near = [*earlier, *records.filter(sequence__gt=checkpoint.sequence)[:_NEIGHBOURS]]
+        _, known = groups.setdefault(session.id, (f"Session {session.id[:8]}", []))
+        known += finding.checked(session, (record.row() for record in near))
+    return [
+        (title, sorted({one.id: one for one in found}.values(), key=lambda one: one.sequence))
+        for title, found in groups.values()
+        if found
+    ]
+
+
+def _heading(session: Session, purpose: str | None) -> str:
     shown = reading.session_body(session)
     metadata = (shown.body or {}).get("metadata") if shown.state == "sound" else None
     title = metadata.get("title") if isinstance(metadata, dict) else None

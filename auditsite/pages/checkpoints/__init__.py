@@ -1,1 +1,0 @@
-"""Pages for checkpoints: the trail, one state, the difference between two, and branching."""

@@ -4,7 +4,7 @@ import os
 from hashlib import sha256
 from typing import Any
 
-from ledger import clock, database, inputs, keys, seals, sitelog
+from ledger import clock, database, inputs, keys, rows, seals, sitelog
 from ledger.checkpoints import family
 from ledger.errors import Conflict, Gone, LogBroken, NotFound
 from ledger.fields import new_id
@@ -79,7 +79,7 @@ def opened_unlogged(session: Session) -> bool:
 
 def locked(session_id: str) -> Session:
     """The session, with every other writer kept out until the transaction ends."""
-    session = Session.objects.select_for_update().defer("body").filter(id=session_id).first()
+    session = rows.by_id(Session, session_id, lock=True, defer="body")
     if session is None:
         raise NotFound("not_found", "There is no such session.")
     return session

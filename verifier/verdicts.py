@@ -30,7 +30,9 @@ def record(subject: Subject, trigger: str, job: Job | None = None, *, id: str | 
     verification.mac = keys.mac("verification", *verification.signed_values())
     with sitelog.writing() as log:
         database.lock(f"verdict {subject.id}")
-        verification.save(force_insert=id is None)
+        if id is not None and (first := Verification.objects.filter(id=id).first()):
+            return first  # the job ran twice
+        verification.save(force_insert=True)
         standing = Standing.objects.filter(session_id=subject.id).first()
         # A slow check that read older evidence must not replace a newer verdict.
         if (

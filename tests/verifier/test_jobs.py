@@ -6,7 +6,7 @@ from ledger import clock
 from ledger.errors import Conflict
 from ledger.models import LogEntry
 from verifier import jobs, schedule
-from verifier.models import Job, Schedule
+from verifier.models import Job, Schedule, Verification
 from verifier.tasks import verify
 
 
@@ -35,6 +35,13 @@ def test_a_repeated_message_does_not_run_a_job_twice(unsent):
     jobs.run(unsent.id)
     jobs.run(unsent.id)
     assert Job.objects.get().attempts == 1
+
+
+def test_a_job_whose_worker_died_after_keeping_the_result_finishes_on_the_next_try(unsent):
+    jobs.run(unsent.id)
+    Job.objects.update(status="queued")
+    jobs.run(unsent.id)
+    assert (Job.objects.get().status, Verification.objects.count()) == ("done", 1)
 
 
 def test_a_job_that_keeps_killing_its_worker_ends_as_failed(unsent):

@@ -57,7 +57,7 @@ def _run(examined: Examined, summary: dict[str, Any]) -> list[Block]:
         "Run": summary["run_id"],
         "Refusal code": (summary["result"] or {}).get("code"),
         "Signed digest": divergence.get("expected_digest"),
-        "Digest of what was kept": divergence.get("actual_digest"),
+        "Found digest": divergence.get("actual_digest"),
     }
     blocks: list[Block] = [
         Heading(f"The run in record {summary['sequence']}"),

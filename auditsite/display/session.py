@@ -99,6 +99,12 @@ class SessionPage:
         )
 
     @property
+    def arrived_altered(self) -> bool:
+        """Every finding is about an imported file, and none about what this site has kept."""
+        findings = self.result.get("findings", [])
+        return bool(findings) and all(finding["code"].startswith("imported_") for finding in findings)
+
+    @property
     def limits(self) -> list[tuple[str, str]]:
         return [(code, self.result["explanations"].get(code, code)) for code in self.result.get("limits", [])]
 

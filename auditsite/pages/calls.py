@@ -6,7 +6,7 @@ from django.http import HttpRequest
 
 from auditsite.display.session import SessionPage
 from auditsite.display.timeline import Step
-from auditsite.display.wording import first_text, gist, member, shorten
+from auditsite.display.wording import first_text, gist, member
 from auditsite.pages import slots
 
 EVENTS = {
@@ -53,7 +53,10 @@ def join_calls(request: HttpRequest, page: SessionPage, steps: list[Step]) -> No
 
 
 def _text_content(output: Any) -> str:
-    """An MCP result keeps its words in a list of content blocks."""
-    blocks = member(output, "content")
-    text = member(blocks[0], "text") if isinstance(blocks, list) and blocks else None
-    return shorten(text, 200) if isinstance(text, str) else gist(member(output, "structuredContent"))
+    """An MCP result keeps its words in a list of blocks, whose name depends on the method."""
+    if structured := member(output, "structuredContent"):
+        return gist(structured)
+    match output:
+        case {"content": [block, *_]} | {"contents": [block, *_]} | {"messages": [{"content": block}, *_]}:
+            return gist(member(block, "text"))
+    return ""

@@ -5,7 +5,7 @@ been verified. See `stage.Demo` for what they are given.
 """
 
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -32,14 +32,7 @@ def _write() -> None:
     features, today = modules_in(__name__), clock.moment()
     with Demo(today - timedelta(days=history.DAYS + 1), today, notes.password()) as demo:
         history.write(demo)
-        populating_from = clock.now()
-        for feature in features:
-            if hasattr(feature, "populate"):
-                demo.wait(25 * 60)
-                feature.populate(demo)
-        added = list(Session.objects.filter(created_at__gt=populating_from).order_by("created_at"))
-        for session in added:
-            demo.verify(session, "seal" if session.sealed_at else "audit")
+        added = _populate(demo, [feature.populate for feature in features if hasattr(feature, "populate")])
         demo.wait_until(today - timedelta(hours=3))
         for feature in features:
             if hasattr(feature, "tamper"):
@@ -49,6 +42,20 @@ def _write() -> None:
             demo.verify(session, "audit")
         history.finish(demo)
         notes.keep_suggestions(demo.suggestions)
+
+
+def _populate(demo: Demo, writers: list[Callable[[Demo], None]]) -> list[Session]:
+    """Spread the features' sessions over the days that the history left free, and verify each once."""
+    added: list[Session] = []
+    pause = (demo.today - timedelta(hours=10) - demo.now) / max(len(writers), 1)
+    for write in writers:
+        known = list(Session.objects.values_list("id", flat=True))
+        demo.wait(pause.total_seconds())
+        write(demo)
+        for session in Session.objects.exclude(id__in=known).order_by("created_at"):
+            demo.verify(session, "seal" if session.sealed_at else "audit")
+            added.append(session)
+    return added
 
 
 @contextmanager

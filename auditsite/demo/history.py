@@ -15,7 +15,9 @@ from auditsite.demo.stories.story import Story
 from ledger import progress
 from ledger.models import Session
 
-DAYS = 27
+DAYS = 28
+FREE_DAYS = 5
+"""The last few days are left to the features' own sessions."""
 
 Teller = Callable[[Random, int], Story]
 ROTA: tuple[Teller, ...] = (
@@ -32,12 +34,12 @@ SESSIONS_A_DAY = (1, 0, 2, 1, 0, 1, 3, 0, 1)
 
 
 def write(demo: Demo) -> None:
-    """Up to yesterday. Each session is verified when it is sealed, as on a real site."""
+    """Each session is verified when it is sealed, as on a real site."""
     numbers, incidents = (
         count(),
-        {9: _restored, 14: _escalation_removed, 18: _deleted, 21: _rewritten, 23: _tail_cut, 25: _payment_raised},
+        {6: _restored, 10: _escalation_removed, 13: _deleted, 16: _rewritten, 19: _tail_cut, 22: _payment_raised},
     )
-    for day in range(DAYS):
+    for day in range(DAYS - FREE_DAYS):
         morning = (demo.today - timedelta(days=DAYS - day)).replace(hour=8, minute=0)
         demo.wait_until(morning)
         for _ in range(SESSIONS_A_DAY[day % len(SESSIONS_A_DAY)]):
@@ -45,7 +47,7 @@ def write(demo: Demo) -> None:
             _work(demo, ROTA[number % len(ROTA)](demo.dice, number))
         if day in incidents:
             incidents[day](demo, next(numbers))
-    demo.wait_until(demo.today - timedelta(hours=9))
+    demo.wait_until((demo.today - timedelta(days=FREE_DAYS)).replace(hour=9))
 
     intact = _work(demo, _story(demo, lending.loan, next(numbers), "Approved"))
     unnoticed = _work(demo, story := _story(demo, lending.loan, next(numbers), "Declined"))

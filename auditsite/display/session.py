@@ -106,7 +106,9 @@ class SessionPage:
 
     @property
     def limits(self) -> list[tuple[str, str]]:
-        return [(code, self.result["explanations"].get(code, code)) for code in self.result.get("limits", [])]
+        old_news = "earlier_failure" if self.result.get("verdict") == "tampered" else None
+        codes = [code for code in self.result.get("limits", []) if code != old_news]
+        return [(code, self.result["explanations"].get(code, code)) for code in codes]
 
     @property
     def tally(self) -> str:

@@ -194,6 +194,11 @@ def menus(context: template.Context) -> dict[str, list[dict[str, Any]]]:
     return slots.menus(context["request"])
 
 
+@register.filter
+def holds_current(links: list[dict[str, Any]]) -> bool:
+    return any(link["current"] for link in links)
+
+
 @register.simple_tag
 def feature_stylesheets() -> SafeString:
     return format_html_join("", '<link rel="stylesheet" href="{}">', ((static(path),) for path in slots.stylesheets))

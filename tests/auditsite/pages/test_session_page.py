@@ -160,7 +160,7 @@ def test_the_last_failure_stays_on_show_however_many_checks_pass(site, officer, 
 def test_a_deleted_session_still_has_a_page(officer, verified, settings):
     settings.DEMO = True
     tampering.delete_session(verified.id)
-    assert "with 5 records" in text_of(officer.get(url(verified)))
+    assert re.search("Signed report .* with 5 records", text_of(officer.get(url(verified))))
     assert ticket(officer.post(url(verified, "verify/"), follow=True))[1].startswith("Tampered")
     assert "was deleted from the database" in text_of(officer.get("/"))
     assert "was deleted from the database" in text_of(officer.get("/sessions/?verdict=tampered"))

@@ -39,7 +39,7 @@ def _write() -> None:
                 feature.tamper(demo)
         demo.wait_until(today - timedelta(hours=2))
         for session in added:
-            demo.verify(session, "audit")
+            demo.verify(session, by="officer2")
         history.finish(demo)
         notes.keep_suggestions(demo.suggestions)
 
@@ -53,7 +53,7 @@ def _populate(demo: Demo, writers: list[Callable[[Demo], None]]) -> list[Session
         demo.wait(pause.total_seconds())
         write(demo)
         for session in Session.objects.exclude(id__in=known).order_by("created_at"):
-            demo.verify(session, "seal" if session.sealed_at else "audit")
+            demo.verify(session, "seal" if session.sealed_at else "request")
             added.append(session)
     return added
 

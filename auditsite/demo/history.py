@@ -79,9 +79,9 @@ def _work(demo: Demo, story: Story) -> Session:
 def _restored(demo: Demo, number: int) -> None:
     session = _work(demo, story := _story(demo, pricing.discount, number, "Approved"))
     tampering.edit(session.id, _position(story, "decision"), _say("The sales director approved this by phone."))
-    _found(demo, session, by="officer")
+    _found(demo, session)
     tampering.restore(session.id)
-    _found(demo, session, by="officer")
+    _found(demo, session)
 
 
 def _escalation_removed(demo: Demo, number: int) -> None:
@@ -114,9 +114,9 @@ def _payment_raised(demo: Demo, number: int) -> None:
     _found(demo, session)
 
 
-def _found(demo: Demo, session: Session, by: str | None = None) -> None:
+def _found(demo: Demo, session: Session, by: str = "officer") -> None:
     demo.wait(demo.dice.uniform(2, 4) * 3600)
-    demo.verify(session, "request" if by else "audit", by)
+    demo.verify(session, by=by)
 
 
 def _story(demo: Demo, teller: Teller, number: int, outcome: str) -> Story:

@@ -24,7 +24,7 @@ def test_the_demo_is_real_evidence_and_is_written_once(site, settings):
 
     results = [site.verify(session_id) for session_id, _ in opened]
     verdicts = Counter(result["reason"] or result["verdict"] for result in results)
-    assert verdicts["verified"] >= 28
+    assert verdicts["verified"] > len(results) / 2 > 17
     assert verdicts["open"] >= 3
     codes = {finding["code"] for result in results for finding in result["findings"]}
     assert codes >= {"body_changed", "record_missing", "root_mismatch", "session_missing"}

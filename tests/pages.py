@@ -3,6 +3,8 @@
 import re
 from html import unescape
 
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.utils.html import strip_tags
 
 
@@ -24,3 +26,13 @@ def ticket(response):
 def link(response, relation):
     found = re.search(rf'rel="{relation}" href="([^"]+)"', response.content.decode())
     return found and unescape(found[1])
+
+
+def cost(browser, address):
+    """Queries and bytes for a page: the least of two visits, because the log's health is checked only now and then."""
+    visits = []
+    for _ in range(2):
+        with CaptureQueriesContext(connection) as queries:
+            size = len(browser.get(address).content)
+        visits.append((len(queries), size))
+    return min(visits)

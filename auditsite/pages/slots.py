@@ -24,7 +24,6 @@ Slot = Literal[
     "session.side",
     "session.facts",
     "session.technical",
-    "vanished.actions",
     "record.actions",
     "record.main",
     "record.side",
@@ -80,8 +79,7 @@ def stylesheet(path: str) -> None:
 def part(slot: Slot, *, order: int = 50, roles: Roles = None) -> Callable[[F], F]:
     """Register a function that returns a `Part`, or None to show nothing.
 
-    It is called with the request, then a `SessionPage` for `session.*` slots, a `RecordPage` for `record.*`, or the
-    id of a session that was deleted from the database for `vanished.actions`.
+    It is called with the request, then a `SessionPage` for `session.*` slots, or a `RecordPage` for `record.*`.
     """
     if slot not in get_args(Slot):
         raise ValueError(f"There is no slot {slot!r}. Choose from {', '.join(get_args(Slot))}.")

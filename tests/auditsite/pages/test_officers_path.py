@@ -53,9 +53,11 @@ def test_an_auditor_filters_and_verifies_a_selection_on_a_phone_in_the_dark(demo
         demo_server.sign_in(page, "auditor")
         page.get_by_role("button", name="Menu").click()
         page.get_by_role("link", name="Sessions", exact=True).click()
-        page.get_by_label("Agent", exact=True).select_option("price-reviewer")
+        page.get_by_role("link", name="Verified", exact=True).click()
+        page.wait_for_url("**verdict=verified")
+        page.get_by_label("Agent", exact=True).select_option("quote-assistant")
         page.get_by_role("button", name="Filter").click()
-        page.wait_for_url("**agent=price-reviewer**")
+        page.wait_for_url("**verdict=verified*agent=quote-assistant**")
         assert_accessible(page)
 
         checked = page.locator(".standing time")

@@ -2,12 +2,11 @@ import re
 from datetime import UTC, datetime
 
 import pytest
-from django.db import connection
 from django.test import Client
-from django.test.utils import CaptureQueriesContext
 
+from auditsite.accounts import people
 from ledger import clock
-from tests.pages import link, text_of, ticket
+from tests.pages import cost, link, text_of, ticket
 from verifier import jobs
 from verifier.models import Job, Verification
 
@@ -71,18 +70,13 @@ def test_a_filter_that_cannot_be_read_says_why_and_matches_nothing(site, officer
 
 
 def test_paging_goes_both_ways_at_a_fixed_cost(site, officer):
-    def cost(address):
-        with CaptureQueriesContext(connection) as queries:
-            officer.get(address)
-        return len(queries)
-
     site.verify(site.session(1, agent_id="other"))
-    before = cost("/"), cost("/sessions/")
+    before = cost(officer, "/")[0], cost(officer, "/sessions/")[0]
     with clock.at(clock.moment()):
         made = [site.session(0, seal=False).id for _ in range(30)]
     for session_id in made[:8]:
         site.verify(session_id)
-    assert (cost("/"), cost("/sessions/")) == before
+    assert (cost(officer, "/")[0], cost(officer, "/sessions/")[0]) == before
 
     first = officer.get("/sessions/?agent=pricing-agent")
     second = officer.get(link(first, "next"))
@@ -144,8 +138,8 @@ def test_a_check_that_could_not_finish_says_so_until_one_does(site, officer, no_
 def test_outsiders_and_other_projects_see_nothing(site, officer):
     session = site.session(project="Lending", agent_id="secret-agent")
     officer.post(f"/sessions/{session.id}/verify/")
-    officer.user.all_projects = False
-    officer.user.save()
+    elsewhere = people.Scope(project_ids=[site.project.id])
+    people.change(officer.user.id, None, role="officer", email="", scope=elsewhere, active=True)
     check = f"verifications/{Verification.objects.get().id}/"
     for rest in "", "records/0/", "records/0/content/", "standing/", "verifications/", check, f"{check}progress/":
         assert officer.get(f"/sessions/{session.id}/{rest}").status_code == 404, rest

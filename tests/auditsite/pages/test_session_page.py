@@ -3,12 +3,11 @@ import uuid
 
 import pytest
 from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from auditsite.demo import tampering
 from ledger import progress, sitelog
 from ledger.format.evidence import RecordRow, SessionRow
-from tests.pages import link, text_of, ticket
+from tests.pages import cost, link, text_of, ticket
 from verifier.models import Standing
 
 HOSTILE = '<img src=x onerror="alert(1)">\u202e\x00\ud83d'
@@ -131,14 +130,9 @@ def test_paging_shows_every_record_once(site, officer):
 
 
 def test_queries_and_page_size_do_not_grow_with_the_session(site, officer):
-    def cost(session, rest):
-        with CaptureQueriesContext(connection) as queries:
-            size = len(officer.get(url(session, rest)).content)
-        return len(queries), size
-
     small, large = site.session(200), site.session(3000)
     for rest in "?at=60", "records/60/":
-        (few, short), (many, long) = cost(small, rest), cost(large, rest)
+        (few, short), (many, long) = cost(officer, url(small, rest)), cost(officer, url(large, rest))
         assert many <= few + 1
         assert long < 1.3 * short
 

@@ -107,11 +107,12 @@ def median_ms(label: str, step: Step) -> float:
 
 def main() -> None:
     with temporary_site() as site, Server(site.home, environment=site.environment) as server, Processes() as processes:
-        os.environ.update(COUNTERFOIL_URL=server.url, COUNTERFOIL_TOKEN=site.token, PYTHONPATH=str(ROOT / "sdk"))
+        token = server.token("agent")
+        os.environ.update(COUNTERFOIL_URL=server.url, COUNTERFOIL_TOKEN=token, PYTHONPATH=str(ROOT / "sdk"))
         print(f"{CALLS} calls, one at a time, with 1 KB of arguments and 1 KB of result")
         median_ms("Append 1 KB to a file and fsync", bare_write(site.home / "bare"))
         route, record = f"/api/v1/sessions/{site.open().id}/records/", json.dumps(action(1)).encode()
-        store = over_http(server.port, route, record, "head", Authorization=f"Bearer {site.token}")
+        store = over_http(server.port, route, record, "head", Authorization=f"Bearer {token}")
         write = median_ms("Store one record through the API", store)
 
         echo = [sys.executable, "-c", STDIO_SERVER]

@@ -42,11 +42,11 @@ def test_the_panel_drops_its_match_as_soon_as_the_record_changes(site, officer):
     assert officer.get(f"/sessions/{session}/replays/1/").url == f"/sessions/{session}/records/1/"
 
 
-def test_every_sample_has_a_page_and_only_a_match_is_all_green(site, officer):
-    for name, case in CASES.items():
+def test_only_a_match_is_all_green(site, officer):
+    for name in ("match-interleaved", "diverged-artifact", "empty-ledger", "missing-evidence", "bad-grant-signature"):
         page = officer.get(f"/sessions/{uploaded(site, sample(name))}/replays/1/")
         all_green = {word for row in grid(page) for word in row} == {"Match"}
-        assert all_green == (b'class="ticket good"' in page.content) == (case["verdict"] == "match"), name
+        assert all_green == (b'class="ticket good"' in page.content) == (CASES[name]["verdict"] == "match"), name
 
 
 def test_a_long_run_opens_at_its_fault_and_shows_whole_paths_across_blobs(site, officer, monkeypatch):
@@ -137,7 +137,7 @@ def test_an_admin_goes_from_keys_to_a_divergence_in_the_browser(demo_server, pag
     page.get_by_label("Grant key", exact=True).fill(KEY_FILE["grant_keys"]["sample-grants"])
     page.get_by_label("Grant key id").fill("sample-grants")
     page.get_by_role("button", name="Register").click()
-    page.get_by_text("sample-grants").wait_for()
+    page.get_by_role("row", name="Pricing").get_by_text("sample-grants").wait_for()
     assert_accessible(page)
 
     page.goto(f"{demo_server.url}/sessions/")

@@ -13,7 +13,7 @@ from verifier.reports import single, storage
 JOB_KINDS = ["report"]
 """Every kind of job that issues a report under its own id."""
 
-_TYPES = {"pdf": ("report", "application/pdf", "pdf_size"), "zip": ("bundle", "application/zip", "bundle_size")}
+_TYPES = {"pdf": ("application/pdf", "pdf_size"), "zip": ("application/zip", "bundle_size")}
 
 
 def listed(principal: Principal) -> QuerySet[Report]:
@@ -56,19 +56,23 @@ def report_file(principal: Principal, report_id: str, part: storage.Part) -> Str
     if isinstance(report, Job):
         if report.pending:
             raise Conflict("not_ready", "The report is still being made. Ask again when its status is done.")
-        raise Conflict("report_failed", f"The report could not be made. {(report.error or {}).get('detail', '')}")
-    word, media_type, size = _TYPES[part]
+        raise Conflict("report_failed", "The report could not be made. Its status gives the cause.")
+    media_type, size = _TYPES[part]
     response = StreamingHttpResponse(storage.read(report, part), content_type=media_type)
     response["Content-Length"] = report.details[size]
-    response["Content-Disposition"] = _attachment(f"{word}-{str(report.issued_at)[:10]}-{report.id[:8]}.{part}")
+    response["Content-Disposition"] = f'attachment; filename="{file_name(report, part)}"'
     return response
 
 
 def record_file(principal: Principal, session_id: str, sequence: int) -> HttpResponse:
     content = single.proved_record(principal.session(session_id), sequence)
-    headers = {"Content-Disposition": _attachment(f"record-{session_id[:8]}-{sequence}.json")}
-    return HttpResponse(content, "application/json", headers=headers)
+    name = _prefixed(f"record-{session_id[:8]}-{sequence}.json")
+    return HttpResponse(content, "application/json", headers={"Content-Disposition": f'attachment; filename="{name}"'})
 
 
-def _attachment(name: str) -> str:
-    return f'attachment; filename="counterfoil-{"DEMO-" if settings.DEMO else ""}{name}"'
+def file_name(report: Report, part: storage.Part) -> str:
+    return _prefixed(f"{'report' if part == 'pdf' else 'bundle'}-{str(report.issued_at)[:10]}-{report.id[:8]}.{part}")
+
+
+def _prefixed(name: str) -> str:
+    return f"counterfoil-{'DEMO-' if settings.DEMO else ''}{name}"

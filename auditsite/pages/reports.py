@@ -17,7 +17,7 @@ from auditsite.display import listing
 from auditsite.display.session import RecordPage, SessionPage
 from auditsite.pages import slots
 from auditsite.pages.paging import paginate
-from ledger import clock, sitelog
+from ledger import clock
 from ledger.errors import Invalid
 from verifier import jobs
 from verifier.models import Job
@@ -93,7 +93,8 @@ def report(request: PageRequest, report_id: str) -> HttpResponse:
         "title": _titles(request, [found.session]).get(found.session),
     }
     if isinstance(found, Report):
-        context |= {"report": found, "command": f"counterfoil verify bundle.zip --key {sitelog.public_key()}"}
+        # The key is left out on purpose: pasted into the message that carries the bundle, it would prove nothing.
+        context |= {"report": found, "command": f"counterfoil verify {downloads.file_name(found, 'zip')} --key KEY"}
     return render(request, "reports/report.html", {**context, "job": found if isinstance(found, Job) else None})
 
 
@@ -134,7 +135,7 @@ def check_report(request: PageRequest) -> HttpResponse:
         found = form.cleaned_data["file"]
         context |= dict(zip(("tone", "icon_name", "word"), _LOOKS[found.answer], strict=True))
         context |= {"found": found, "report": downloads.if_visible(request.principal, found.report), "at": clock.now()}
-        context["file_name"] = request.FILES["file"].name
+        context["file_name"] = str(request.FILES["file"])
     return render(request, "reports/check.html", context, status=400 if form.errors else 200)
 
 

@@ -22,7 +22,7 @@ class Report(models.Model):
     log_size = Integer(null=True)  # of the head that it prints; later bundles carry a proof from there
     pdf_sha256 = Text(null=True)
     bundle_sha256 = Text(null=True)
-    details = JSONText(default=dict)  # verdict, reason, summary, sizes, certificate, timestamped; nothing personal
+    details: Any = JSONText(default=dict)  # the verdict, file sizes and how it was signed; nothing personal
     mac = Text(default="")
     erased_at = Text(null=True)  # when its files were deleted because they held content that has been erased
 

@@ -24,23 +24,23 @@ class _Node(Struct, tag=str.lower, frozen=True):
     pass
 
 
-class Mono(_Node):
+class Mono(_Node, frozen=True):
     """A hash, id or command, in full and in a fixed-width face."""
 
     text: str
 
 
-class Strong(_Node):
+class Strong(_Node, frozen=True):
     text: str
 
 
-class Quiet(_Node):
+class Quiet(_Node, frozen=True):
     """Secondary text, small and grey."""
 
     text: str
 
 
-class Mark(_Node):
+class Mark(_Node, frozen=True):
     """A word with the icon and colour of its tone."""
 
     tone: Tone
@@ -57,7 +57,7 @@ Text = Span | Sequence[Span]
 """A line feed inside text starts a new line."""
 
 
-class Banner(_Node):
+class Banner(_Node, frozen=True):
     """The verdict: a word, and a sentence that explains it."""
 
     tone: Tone
@@ -65,28 +65,28 @@ class Banner(_Node):
     sentence: str
 
 
-class Heading(_Node):
+class Heading(_Node, frozen=True):
     """A heading inside a section."""
 
     text: str
 
 
-class Paragraph(_Node):
+class Paragraph(_Node, frozen=True):
     text: Text
 
 
-class Bullets(_Node):
+class Bullets(_Node, frozen=True):
     items: Sequence[Text]
     numbered: bool = False
 
 
-class Facts(_Node):
+class Facts(_Node, frozen=True):
     """Labelled values, one a line. A value of None leaves its line out."""
 
     rows: Sequence[tuple[str, Text | None]]
 
 
-class Table(_Node):
+class Table(_Node, frozen=True):
     """`widths` are relative, 0 meaning "as wide as the content". The header repeats on each page. Cap long tables."""
 
     columns: Sequence[str]
@@ -94,7 +94,7 @@ class Table(_Node):
     widths: Sequence[float] = ()
 
 
-class Code(_Node):
+class Code(_Node, frozen=True):
     """Lines to be read or typed exactly, such as a signed head or a command."""
 
     text: str
@@ -109,7 +109,7 @@ class Step(Struct, frozen=True):
     tone: Tone = "neutral"
 
 
-class Timeline(_Node):
+class Timeline(_Node, frozen=True):
     steps: Sequence[Step]
 
 

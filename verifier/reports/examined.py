@@ -85,6 +85,7 @@ class Content:
     """Kept in the database for lists, so it holds nothing personal."""
     verdict: str | None = None
     reason: str | None = None
+    limits: dict[str, str] = field(default_factory=dict)
 
 
 def parsed(body: bytes | None) -> dict[str, Any] | None:

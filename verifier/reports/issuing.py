@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from hashlib import file_digest
+from typing import Any
 
 from django.conf import settings
 from django.db import transaction
@@ -94,7 +95,7 @@ class _Issue:
             examined.head = head
             if subject.id == report.session:
                 opened = (entry.at for entry in examined.entries)
-                report.opened_at = subject.session.created_at if subject.session else next(opened, None)
+                report.opened_at = subject.session.created_at if subject.session else next(opened, "")
         key = keys.signing_key()  # read after the head and before the changes, in case of a rotation in between
         public = PublicKey.of(log_name, key)
         self._enclose_log(head, public)
@@ -122,11 +123,12 @@ class _Issue:
         packer.add(manifest.MANIFEST, listed)
         packer.add(manifest.SIGNATURE, manifest.sign(listed, log_name, key))
         bundle = packer.finish()
-        report.bundle_sha256 = file_digest(bundle, "sha256").hexdigest()  # type: ignore[arg-type]
+        report.bundle_sha256 = file_digest(bundle, "sha256").hexdigest()  # type: ignore[call-overload]
         report.details = {
             "verdict": content.verdict,
             "reason": content.reason,
             "summary": content.summary,
+            "limits": content.limits,
             "pdf_size": len(pdf),
             "bundle_size": bundle.tell(),
             "certificate": certificates.fingerprint(signer.certificate),
@@ -178,7 +180,7 @@ class _Issue:
 
     def _finish(self, at: str) -> None:
         report = self.report
-        report.issued_at, report.erased_at = at, None
+        report.issued_at = at
         report.mac = keys.mac("report", *report.signed_values())
         columns = ("issued_at", "opened_at", "log", "log_size", "pdf_sha256", "bundle_sha256", "details", "mac")
         with sitelog.writing() as log:
@@ -192,7 +194,11 @@ class _Issue:
                     "pdf": report.pdf_sha256,
                     "bundle": report.bundle_sha256,
                 }
-                about = {"project": report.project, "session": report.session, "actor": report.requested_by}
+                about: dict[str, Any] = {
+                    "project": report.project,
+                    "session": report.session,
+                    "actor": report.requested_by,
+                }
                 with suppress(LogBroken, StoreUnreachable):  # a broken log is when a report is most wanted
                     log.append("report", facts=facts, **about)
 

@@ -71,7 +71,7 @@
 )
 
 #let facts(it) = table(
-  columns: (33mm, 1fr), inset: (x: 0pt, y: 3.6pt), stroke: (x, y) => if y > 0 { (top: hairline) },
+  columns: (37mm, 1fr), inset: (x: 0pt, y: 3.6pt), stroke: (x, y) => if y > 0 { (top: hairline) },
   ..it.rows.filter(row => row.at(1) != none)
     .map(((label, value)) => (pad(right: 6pt, text(fill: grey, lines(label))), spans(value))).flatten(),
 )

@@ -23,8 +23,8 @@ def compose(draft: Draft) -> Content:
         guidance.NOT_PROVED,
     ]
     rest[0] = Section(rest[0].title, rest[0].blocks, new_page=True)
-    subtitle = title_of(examined)
-    return Content("Verification report", subtitle, page_one + rest, outcome.summary, outcome.verdict, outcome.reason)
+    result = outcome.summary, outcome.verdict, outcome.reason, outcome.limits
+    return Content("Verification report", title_of(examined), page_one + rest, *result)
 
 
 def banner(outcome: Outcome) -> Banner:
@@ -58,7 +58,8 @@ def scope(examined: Examined) -> list[tuple[str, Text | None]]:
             ("Opened", when(session.created_at)),
         ]
     rows += [("Sealed", _sealed(examined)), ("Records checked", f"{examined.outcome.details.get('count', 0):,}")]
-    return rows + [row for module in sections.modules() if hasattr(module, "facts") for row in module.facts(examined)]
+    added = [row for module in sections.modules() if hasattr(module, "facts") for row in module.facts(examined)]
+    return rows + [(label, text) for label, text in added if text not in examined.outcome.limits.values()]
 
 
 def _verdict(outcome: Outcome) -> list[Block]:

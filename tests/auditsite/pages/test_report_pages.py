@@ -67,7 +67,9 @@ def test_the_keys_page_prints_the_fingerprints_that_other_tools_compute(site):
     printed = subprocess.run(command, input=browser.get("/keys/certificate/").content, capture_output=True).stdout
     certificate = printed.decode().strip().partition("=")[2].replace(":", "").lower()
     assert len(certificate) == 64
-    assert all(fingerprint in text for fingerprint in (certificate, first.fingerprint, sitelog.public_key().fingerprint))
+    assert all(
+        fingerprint in text for fingerprint in (certificate, first.fingerprint, sitelog.public_key().fingerprint)
+    )
 
 
 def test_an_officer_downloads_a_report_and_checks_it(demo_server, page, tmp_path):

@@ -29,7 +29,7 @@ def draw(size: int, earlier_sizes: Iterable[int], subtrees: merkle.Subtrees) -> 
 def trace(lines: Iterable[bytes], head: Head, wanted: Iterable[merkle.Node]) -> dict[merkle.Node, bytes]:
     """The hashes of those `wanted` nodes that the outline shows. Raises ProofError unless it leads to the head."""
     sought, found = set(wanted), {}
-    size, frontier = 0, []
+    size, frontier = 0, list[bytes]()
     for line in lines:
         match = _LINE.fullmatch(line)
         if match is None or size % (1 << int(match[1])):

@@ -54,7 +54,7 @@ def _field(kind: type, name: str, value: Any) -> Any:
         return data if name == "body" else data.decode(errors="replace")
     if type(value) is not (int if name in _NUMBERS else str):
         raise ValueError(f"{name} should be {'a whole number' if name in _NUMBERS else 'text'}")
-    return bytes.fromhex(value) if name == "salt" else value
+    return bytes.fromhex(str(value)) if name == "salt" else value
 
 
 def _embedded(data: bytes) -> bytes:

@@ -131,7 +131,7 @@ class SessionCheck:
         for row in self._records():
             batch.append(row)
             size += len(row.body or b"") + 512
-            if self.earlier and self._beginning.size < self.earlier.count:
+            if self.earlier and not self.earlier.sealed and self._beginning.size < self.earlier.count:
                 self._beginning.extend([_leaf(row.hash)])  # the chain's check holds `hash` against the record
             if size > _BATCH_BYTES:
                 yield batch

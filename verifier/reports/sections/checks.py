@@ -50,4 +50,6 @@ def _compared(expected: str | None, found: str | None) -> Text:
 def _value(text: str | None) -> str | Mono:
     if text is None:
         return "nothing"
-    return Mono(f"{text[:32]}\n{text[32:]}") if len(text) == 64 and " " not in text else text
+    if len(text) < 32 or " " in text:
+        return text
+    return Mono(f"{text[:-32]}\n{text[-32:]}" if 64 <= len(text) <= 80 else text)

@@ -1,7 +1,11 @@
 """What the Connect page offers to copy, for each way in. Tests run every snippet."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, replace
 from shlex import quote
+from string import Template
+
+PLACEHOLDER = "your-agent-token"
 
 
 @dataclass(frozen=True)
@@ -22,9 +26,15 @@ with Client().session("my-agent", external_id="CASE-1", subjects=["customer:1"])
 """
 
 GATEWAY = """\
-# In your MCP client's settings, put the gateway in front of the server's command,
-# and give it the two variables above.
-counterfoil-gateway --agent my-agent --external-id CASE-1 -- python examples/mcp_server.py
+{
+  "mcpServers": {
+    "orders": {
+      "command": "counterfoil-gateway",
+      "args": ["--agent", "my-agent", "--", "python", "examples/mcp_server.py"],
+      "env": {"COUNTERFOIL_URL": $url, "COUNTERFOIL_TOKEN": $token}
+    }
+  }
+}
 """
 
 LANGGRAPH = """\
@@ -56,20 +66,21 @@ post sessions/$ID/records/ '{"action_type": "decision", "output": "Refund"}'
 post sessions/$ID/seal/ '{}'
 """
 
-WAYS = (
+_WAYS = (
     Way(
         "python",
         "Python client",
         "For an agent whose code is yours. It records what that code chooses to tell it.",
-        "docs/capture.md",
+        "docs/python-client.md",
         "pip install ./sdk",
         PYTHON,
     ),
     Way(
         "gateway",
         "MCP gateway",
-        "The strongest evidence, with no change to the agent: a tool call goes through only once it is recorded.",
-        "docs/capture.md",
+        "The strongest evidence, with no change to the agent: a tool call goes through only once it is recorded."
+        " In your MCP client's settings, put your server's own command after the two dashes.",
+        "docs/gateway.md",
         "pip install ./sdk",
         GATEWAY,
     ),
@@ -94,4 +105,10 @@ WAYS = (
 
 
 def environment(site_url: str, token: str | None) -> str:
-    return f"export COUNTERFOIL_URL={quote(site_url)}\nexport COUNTERFOIL_TOKEN={quote(token or 'your-agent-token')}\n"
+    return f"export COUNTERFOIL_URL={quote(site_url)}\nexport COUNTERFOIL_TOKEN={quote(token or PLACEHOLDER)}\n"
+
+
+def ways(site_url: str, token: str | None) -> list[Way]:
+    """An MCP client does not pass its environment on to a server, so that snippet needs the values themselves."""
+    values = {"url": json.dumps(site_url), "token": json.dumps(token or PLACEHOLDER)}
+    return [replace(way, code=Template(way.code).safe_substitute(values)) for way in _WAYS]

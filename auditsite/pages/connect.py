@@ -49,7 +49,12 @@ def connect(request: PageRequest) -> HttpResponse:
             project = projects.named(form.cleaned_data["project"])
             token, text = tokens.issue(form.cleaned_data["name"], "agent", project, principal.id)
     site_url = (settings.COUNTERFOIL_SITE_URL or request.build_absolute_uri("/")).rstrip("/")
-    context = {"form": form, "token": token, "environment": snippets.environment(site_url, text), "ways": snippets.WAYS}
+    context = {
+        "form": form,
+        "token": token,
+        "environment": snippets.environment(site_url, text),
+        "ways": snippets.ways(site_url, text),
+    }
     return render(request, "connect/connect.html", context)
 
 

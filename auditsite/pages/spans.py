@@ -24,7 +24,10 @@ def describe_spans(request: PageRequest, page: SessionPage, steps: list[Step]) -
         if member(step.body, "metadata", "capture") != genai.CAPTURE or not isinstance(span, dict):
             continue
         step.badges.append(("Reported span", "neutral"))
-        step.summary = shorten(" ".join(genai.parts(step.body.get("output"), "text")), 200) or step.summary
+        if said := genai.parts(step.body.get("output"), "text"):
+            step.summary = shorten(" ".join(said), 200)
+        elif "output" not in step.body and (asked := genai.parts(step.body.get("input"), "text")):
+            step.summary = shorten(f"Asked: {asked[-1]}", 200)
         if span.get("status") == "error":
             step.badges.append(("Failed", "warn"))
             step.summary = step.summary or first_text(span.get("status_message"))

@@ -76,6 +76,9 @@ def action_of(span: Span) -> dict[str, Any]:
         "name": tool if tool and action_type == "tool_call" else span.name,
         "span": {**span.details, "attributes": attributes},
     }
+    # A session keeps the case that its first span named. As with the SDK, a latecomer's goes in its records.
+    if case := _text(attributes.get("counterfoil.external_id", span.resource.get("counterfoil.external_id"))):
+        metadata["external_id"] = case
     return {
         "action_type": action_type,
         "agent_id": agent_of([span]),

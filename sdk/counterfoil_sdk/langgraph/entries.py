@@ -23,6 +23,7 @@ _SPECIAL_WRITES = {
     "__error__": ("escalation", "failed"),
     "__interrupt__": ("escalation", "paused for an answer"),
 }
+_PLAIN_WORDS = {"__error__": "error", "__interrupt__": "questions", "__resume__": "answer", _SENDS: "tasks"}
 _NAME_LENGTH = 200
 
 
@@ -70,6 +71,8 @@ def writes(
     node = task_path.partition("__pregel_pull, ")[2] or "A task"
     action_type, verb = next((_SPECIAL_WRITES[c] for c in channels if c in _SPECIAL_WRITES), ("update", "finished"))
     name = f"{_subgraph(place)}{node} {verb}"
+    if node == "__start__" and action_type == "update":
+        name = f"{_subgraph(place)}Input received"
     if set(channels) == {"__resume__"}:
         action_type, name = "decision", "Resumed with an answer"
     slots = [
@@ -136,6 +139,9 @@ def _by_channel(written: Sequence[tuple[str, Any]]) -> dict[str, Any]:
     for channel, value in written:
         if not channel.startswith(_ROUTING):
             values.setdefault(channel, []).append(to_json(_sends([value])[0] if channel == _SENDS else value))
+    for channel, word in _PLAIN_WORDS.items():
+        if channel in values and word not in values:
+            values[word] = values.pop(channel)
     return {channel: items[0] if len(items) == 1 else {"updates": items} for channel, items in values.items()}
 
 

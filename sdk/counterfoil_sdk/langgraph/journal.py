@@ -21,6 +21,7 @@ class _Thread:
     options: dict[str, Any]
     session: Session
     owed: deque[dict[str, Any]] = field(default_factory=deque)
+    written: bool = False
     noted: str | None = None
     lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -49,11 +50,11 @@ class Journal:
         self._deliver(thread_id, thread)
 
     def flush(self, thread_id: str | None = None) -> None:
+        self.client.flush()
         with self._lock:
             threads = [item for item in self._threads.items() if thread_id in (None, item[0])]
         for name, thread in threads:
             self._deliver(name, thread)
-        self.client.flush()
 
     def session(self, thread_id: str) -> Session:
         with self._lock:
@@ -84,7 +85,7 @@ class Journal:
             run = self.run or _own_run(thread_id)
             session = self.client.session(self._agent_id, run=run, capture=CAPTURE, **options)
             thread = thread or _Thread(options, session)
-            thread.options, thread.session = options, session
+            thread.options, thread.session, thread.written = options, session, False
         oldest = next(iter(self._threads), None)
         if oldest is not None and len(self._threads) >= _THREADS_KEPT and (dropped := self._threads.pop(oldest)).owed:
             self._threads[oldest] = dropped
@@ -102,7 +103,8 @@ class Journal:
                         thread.owed.popleft()
                     raise
                 thread.owed.popleft()
-            if thread.session.id:  # the run may have moved on to a linked session
+                thread.written = True
+            if thread.written:  # The run may have moved on to a linked session, or been out of reach.
                 self._note(thread_id, thread)
 
     def _send(self, session: Session, entry: dict[str, Any], shortened: bool = False) -> None:

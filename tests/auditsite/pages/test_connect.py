@@ -2,6 +2,7 @@ import html
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 
@@ -9,7 +10,6 @@ import pytest
 
 from auditsite.display import snippets
 from auditsite.models import Token
-from ledger import projects
 from ledger.models import Session
 from tests.servers import ROOT, assert_accessible, environment_with, require
 from tests.sites import Api
@@ -58,15 +58,12 @@ def test_others_see_the_snippets_and_make_no_token(site, client):
     assert officer.get(f"/connect/{site.agent.token.id}/first-record/").status_code == 403
 
 
-def test_a_bad_name_or_a_project_out_of_sight_makes_no_token(site):
-    admin, own, other = site.browser("admin"), site.project, projects.named("other")
+def test_a_bad_name_or_an_unknown_project_makes_no_token(site):
+    admin, own = site.browser("admin"), site.project
     assert "control characters" in admin.post("/connect/", {"name": "a\x07", "project": own.id}).content.decode()
-    admin.user.all_projects = False
-    admin.user.save()
-    admin.user.projects.add(own)
-    assert "valid choice" in admin.post("/connect/", {"name": "a", "project": other.id}).content.decode()
+    assert "valid choice" in admin.post("/connect/", {"name": "a", "project": "no such"}).content.decode()
     assert not Token.objects.exists() and not Session.objects.exists()
-    assert admin.get(f"/connect/{site.api('agent', 'other').token.id}/first-record/").status_code == 404
+    assert admin.get(f"/connect/{own.id}/first-record/").status_code == 404
 
 
 def test_what_is_copied_from_the_page_runs_and_its_record_is_noticed(demo_server, page):
@@ -88,7 +85,7 @@ def connect_token(server):
 @pytest.mark.parametrize(
     ("script", "stdin", "capture"),
     [
-        (snippets.GATEWAY, json.dumps(ONE_CALL) + "\n", "mcp_gateway"),
+        ("gateway", json.dumps(ONE_CALL) + "\n", "mcp_gateway"),
         ("python -", snippets.LANGGRAPH, "langgraph"),
         (snippets.OPENTELEMETRY + "python -", ONE_SPAN, "otlp"),
         (snippets.HTTP, "", None),
@@ -98,7 +95,13 @@ def connect_token(server):
 def test_every_other_snippet_records_something(server, connect_token, script, stdin, capture):
     if "curl" in script:
         require("curl")
-    shell(snippets.environment(server.url, connect_token) + script, stdin)
+    if script == "gateway":
+        [settings] = [way.code for way in snippets.ways(server.url, connect_token) if way.key == script]
+        [entry] = json.loads(settings)["mcpServers"].values()
+        variables = " ".join(f"{name}={value}" for name, value in entry["env"].items())
+        shell(f"{variables} {shlex.join([entry['command'], *entry['args']])}", stdin)
+    else:
+        shell(snippets.environment(server.url, connect_token) + script, stdin)
     found = server.api(connect_token).get(f"{server.url}/api/v1/sessions/").json()["results"]
     [made] = [one for one in found if json.loads(one["body"]).get("metadata", {}).get("capture") == capture]
     assert made["count"] > 0

@@ -7,7 +7,7 @@ from django.db import connection
 from ledger import clock, runs, sealing
 from ledger.models import Record, Session
 from ledger.otlp import idle, receiving, spans, wire
-from tests.spans import CONVERSATION, names, request, send, span
+from tests.spans import CONVERSATION, bodies, names, request, send, span
 from verifier import verdicts
 from verifier.reports.examined import Examined
 from verifier.reports.sections import capture
@@ -118,3 +118,11 @@ def test_officers_find_the_session_by_case_and_customer(site):
     send(site.agent, span(1), resource={"counterfoil.external_id": "CASE-7", "counterfoil.subjects": "ann, policy 4"})
     [found] = site.agent.get("sessions/?external_id=CASE-7").json()["results"]
     assert json.loads(found["body"])["subjects"] == ["ann", "policy 4"]
+    assert bodies()[0]["metadata"]["external_id"] == "CASE-7"
+
+
+def test_a_span_whose_body_is_gone_is_not_stored_again(site):
+    send(site.agent, span(1))
+    site.sql("UPDATE ledger_record SET body = NULL, salt = NULL")
+    assert send(site.agent, span(1)) == {}
+    assert Record.objects.get().body is None

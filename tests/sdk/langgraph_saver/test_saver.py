@@ -1,15 +1,19 @@
+import asyncio
 import datetime
 import json
 from dataclasses import dataclass
 from decimal import Decimal
+from types import SimpleNamespace
 from typing import Annotated, TypedDict
 
 import pytest
 from langchain_core.messages import AIMessage
 from langgraph.channels.delta import DeltaChannel
 from langgraph.channels.transcript import TranscriptChannel
+from langgraph.checkpoint.base import empty_checkpoint
 from langgraph.checkpoint.conformance import checkpointer_test, validate
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import MessagesState
@@ -72,8 +76,8 @@ def test_subgraphs_interrupts_forks_and_overlapping_writes_lose_nothing(client, 
     assert {"before-quote", "review/before-ask", "update-before-review"} <= set(states(client, session))
     outputs = [(record["action_type"], record.get("output")) for record in records(client, session)]
     assert all(("update", {"notes": [n]}) in outputs for n in range(6))
-    assert ("decision", {"__resume__": "yes"}) in outputs
-    assert any(kind == "escalation" and output["__interrupt__"][0]["value"] == "Pay?" for kind, output in outputs)
+    assert ("decision", {"answer": "yes"}) in outputs
+    assert any(kind == "escalation" and output["questions"][0]["value"] == "Pay?" for kind, output in outputs)
 
 
 def test_an_async_graph_on_an_async_saver_is_recorded(client, thread, config, tmp_path):
@@ -137,7 +141,7 @@ def test_a_node_that_fails_is_recorded(client, saver, thread, config):
     trail = saver.verify_trail(thread)
     [failure] = [record for record in records(client, session_ids(trail)[0]) if record["action_type"] == "escalation"]
     assert trail["ok"] and failure["metadata"]["name"] == "divide failed"
-    assert failure["output"]["__error__"]["type"] == "ZeroDivisionError"
+    assert failure["output"]["error"]["type"] == "ZeroDivisionError"
 
 
 def test_a_thread_is_followed_across_seals_and_runs(client, saver, thread, config):
@@ -166,6 +170,44 @@ def test_an_outage_stops_the_graph_and_what_it_stored_is_recorded_afterwards(cli
     vars(away._transport).update(vars(client._transport))  # the site is back
     graph.invoke(None, config)
     assert ran and saver.verify_trail(thread)["ok"]
+
+
+def test_with_a_buffer_the_graph_runs_through_an_outage(client, graph_token, thread, config, tmp_path):
+    inner, run = InMemorySaver(), f"run {thread}"
+    away = Client(f"http://127.0.0.1:{free_port()}", graph_token, retry_for=0, buffer=tmp_path)
+    saver = CounterfoilSaver(inner, away, run=run)
+    assert line(saver).invoke({}, config)["notes"] == ["assessed", "paid"]
+    vars(away._transport).update(vars(client._transport))
+    saver.flush()
+    assert CounterfoilSaver(inner, client).verify_trail(thread)["verified"] == 4
+
+
+def test_an_encrypting_saver_with_an_allowlist_is_recorded(client, thread, config):
+    cipher = SimpleNamespace(encrypt=lambda data: ("mirror", data[::-1]), decrypt=lambda _, data: data[::-1])
+    inner = InMemorySaver(serde=EncryptedSerializer(cipher, JsonPlusSerializer(allowed_msgpack_modules=None)))
+    saver, quote = CounterfoilSaver(inner, client), Quote(Decimal(1), datetime.date(2026, 1, 31))
+    graph = line(saver.with_allowlist([(Quote.__module__, "Quote")]))
+    graph.invoke({"value": quote}, config)
+    assert graph.get_state(config).values["value"] == quote
+    assert saver.verify_trail(thread)["ok"]
+
+
+def test_a_cancelled_save_is_still_recorded(client, thread, config):
+    class Slow(InMemorySaver):
+        async def aput(self, *arguments):
+            stored_at = self.put(*arguments)
+            self.saving.cancel()
+            await asyncio.sleep(0.01)
+            return stored_at
+
+    async def run(saver):
+        at = {"configurable": {"thread_id": thread, "checkpoint_ns": ""}}
+        saver.inner.saving = asyncio.create_task(saver.aput(at, empty_checkpoint(), {}, {}))
+        await asyncio.wait([saver.inner.saving])
+        return saver.inner.saving.cancelled(), await saver.averify_trail(thread)
+
+    cancelled, trail = run_async(run(CounterfoilSaver(Slow(), client)))
+    assert cancelled and trail["ok"]
 
 
 def test_a_write_too_large_for_a_record_keeps_its_digest(client, saver, thread, config):

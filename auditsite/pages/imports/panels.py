@@ -67,6 +67,8 @@ def mark_imported_steps(request: PageRequest, page: SessionPage, steps: list[Ste
         for name, turn in lineage.KINDS.items():
             if source.get(name) and source.get("status") != "FAIL":
                 step.badges.append((turn, "info"))
+        if is_checkpoint and (parent := lineage.distant_parent(page.session, step.row.sequence, source.get("parent"))):
+            step.links.append(("Compare with its parent", reverse("checkpoint-diff", args=[parent, step.row.id])))
 
 
 @allow(roles.READ)

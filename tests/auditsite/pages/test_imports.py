@@ -4,7 +4,7 @@ import re
 from django.test import Client
 
 from ledger.models import Session
-from tests.foreign_files import CSV, JSON, TUSKPOINT, cases, save
+from tests.foreign_files import CSV, JSON, TUSKPOINT, cases, save, write_tuskpoint
 from tests.importing import attached, imported, stored_files
 from tests.servers import assert_accessible
 
@@ -81,6 +81,22 @@ def test_a_fork_and_a_hand_off_link_to_their_thread_once_it_is_imported(site):
         html = auditor.get(f"/sessions/{session}/").text
         assert f"/sessions/{source}/records/{sequence}/" in html
         assert "The two states are equal." in html
+
+
+def test_a_rollback_to_a_state_that_differs_offers_the_difference(site, tmp_path):
+    thread = write_tuskpoint(tmp_path / "thread", [{"limit": 100}, {"limit": 900}], rolled_back_from="000000000")
+    auditor = site.browser("auditor")
+    html = auditor.get(f"/sessions/{imported(site.agent, thread)['sessions'][0]}/").text
+    assert "900" in auditor.get(re.search(r'The two states differ. <a href="(.*?)"', html)[1]).text
+
+
+def test_the_step_after_a_subgraph_can_be_compared_with_its_own_parent(site):
+    (session,) = imported(site.agent, TUSKPOINT / "subgraph")["sessions"]
+    ids = [checkpoint["id"] for checkpoint in site.agent.get(f"sessions/{session}/checkpoints/").json()["results"]]
+    links = re.findall(
+        r'href="([^"]*)">Compare with its parent', site.browser("auditor").get(f"/sessions/{session}/").text
+    )
+    assert links == [f"/checkpoints/{ids[3]}/diff/{ids[7]}/"]
 
 
 def test_a_root_can_be_compared_on_the_sessions_page(site):

@@ -105,7 +105,7 @@ def _receive(request: PageRequest) -> HttpResponse:
 
 
 def _list(request: PageRequest, form: UploadForm, status: int = 200) -> HttpResponse:
-    jobs = request.principal.restrict(Job.objects.filter(kind=tasks.KIND), "project", "created_at")
+    jobs = request.principal.restrict(Job.objects.filter(kind=tasks.KIND))
     page = paginate(request, jobs, ("-created_at", "-id"))
     context = {
         "form": form if request.principal.role in roles.REVIEW else None,

@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Any
 
 from ledger.format import canonical
+from verifier.checks.foreign import moments
 from verifier.checks.foreign.text import TextFile, too_long
 from verifier.checks.foreign.trails import MAX_DEPTH, MAX_RECORD_BYTES
 from verifier.checks.results import Outcome, Unusable
@@ -44,7 +45,8 @@ class Table:
             for index, row in enumerate(_first_rows(file.head, separator)):
                 known = len({plain_name(cell) for cell in row if len(cell) < 100 and is_known(cell)})
                 score = (known if known > 1 else 0, 0 if known > 1 else sum(1 for cell in row if cell.strip()))
-                if score > best:
+                # A row with a time in it is data, even if it also says "query" and "result".
+                if score > best and not (index and any(map(moments.readings, row))):
                     best, self.separator, self._header_at = score, separator, index
                     self._spaced = len(row) > 1 and all(cell.startswith(" ") for cell in row[1:])
                     self.header = [cell.strip().lstrip("\ufeff") for cell in row]
@@ -68,7 +70,10 @@ class Table:
         try:
             for index, row in enumerate(reader):
                 start, line, held = line, reader.line_num + 1, 0
-                if index <= self._header_at or not any(map(str.strip, row)) or self._is_header(row):
+                if index == self._header_at or not any(map(str.strip, row)) or self._is_header(row):
+                    continue
+                if index < self._header_at:
+                    self.skip(start)
                     continue
                 if len(row) == 1 and row[0].strip() in ("```", "\x1a"):
                     continue
@@ -89,7 +94,9 @@ class Table:
         self.file.note_encoding(outcome)
         if self.skipped:
             lines = ", ".join(map(str, self.skipped)) + (" and perhaps more" if len(self.skipped) == 10 else "")
-            outcome.limit("rows_skipped", f"Rows that hold no record, such as totals, were left out: line {lines}.")
+            outcome.limit(
+                "rows_skipped", f"Rows that hold no record, such as titles and totals, were left out: line {lines}."
+            )
 
     def labels(self) -> list[str]:
         """The header, with a distinct name for each unnamed or repeated column."""

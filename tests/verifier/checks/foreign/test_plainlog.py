@@ -49,6 +49,12 @@ def test_unknown_columns_must_be_matched_by_the_user(tmp_path):
         judge(path, columns={"input": "Was"})
 
 
+def test_a_record_is_not_mistaken_for_the_header_and_skipped_rows_are_named(tmp_path):
+    path = save(tmp_path, "Log\nWann,Art,Text\n2026-03-01,a,b\n2026-03-02,query,result\n")
+    assert len(entries(path, columns={"timestamp": "Wann"})) == 2
+    assert judge(path, columns={"timestamp": "Wann"})["explanations"]["rows_skipped"].endswith("line 1.")
+
+
 def test_an_ambiguous_date_is_settled_by_another_or_by_the_user_and_never_guessed(tmp_path):
     assert times_of(tmp_path, "01/02/2026 10:00", "13/02/2026 10:00")[0] == "2026-02-01T10:00:00"
     assert times_of(tmp_path, "01/02/2026 12:05 AM", date_order="month-first") == ["2026-01-02T00:05:00"]

@@ -36,7 +36,8 @@ class Turn:
 def turns(session: Session, visible: QuerySet[Session]) -> list[Turn]:
     """Only from checkpoints that are sound here and did not fail in the original."""
     marks = [f'"{name}":'.encode() for name in KINDS]
-    rows = (row for row in finding.rows_of(session.id) if any(mark in (row.body or b"") for mark in marks))
+    every = (record.row() for record in finding.records_of(session.id).iterator(200))
+    rows = (row for row in every if any(mark in (row.body or b"") for mark in marks))
     found = []
     for checkpoint in finding.checked(session, islice(rows, MAX_TURNS)):
         said = (checkpoint.body.metadata or {}).get("source", {}) if checkpoint.body else {}

@@ -12,6 +12,7 @@ _WHOLE_BYTES = 12_000
 _ENTRY_BYTES = 3000
 _ENTRIES_A_PAGE = 100
 _CHARACTERS_A_PAGE = 50_000
+_UNITS: dict[type, str] = {dict: "value", list: "item", str: "character"}
 
 
 class Entry(NamedTuple):
@@ -56,7 +57,7 @@ def _entry(path: Path, value: Any) -> Entry:
 
 
 def _extent(value: Any, most_bytes: int) -> str:
-    unit = {dict: "value", list: "item", str: "character"}.get(type(value))
+    unit = _UNITS.get(type(value))
     if unit is None or len(canonical.dumps_parsed(value)) <= most_bytes:
         return ""
     return f"{len(value):,} {unit}{'' if len(value) == 1 else 's'}"

@@ -18,6 +18,7 @@ from auditsite.pages import slots
 from auditsite.pages.checkpoints import visible_checkpoint
 from auditsite.templatetags.text import plain
 from ledger.checkpoints import finding
+from ledger.checkpoints.finding import Checkpoint
 from ledger.errors import Invalid, Refusal
 from ledger.fields import new_id
 from ledger.format import canonical
@@ -109,7 +110,8 @@ def relatives(request: PageRequest, page: SessionPage) -> slots.Part | None:
     drawing = family.draw(page.session, request.principal.sessions())
     if drawing is None:
         return None
-    ends = [lane.dots[-1].checkpoint for lane in drawing.lanes if lane.dots] or [None]
+    ends: list[Checkpoint | None] = [lane.dots[-1].checkpoint for lane in drawing.lanes if lane.dots]
+    ends = ends or [None]
     own = next((lane.dots[-1].checkpoint for lane in drawing.lanes[1:] if lane.current and lane.dots), ends[-1])
     context = {"drawing": drawing, "choices": family.choices(drawing, []), "old": ends[0], "new": own}
     return slots.Part("checkpoints/family.html", context)

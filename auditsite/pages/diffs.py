@@ -67,7 +67,7 @@ def diff(request: PageRequest, id: str, other: str) -> HttpResponse:
 
 def _changes(request: PageRequest, before: bytes, after: bytes) -> dict[str, Any]:
     parts = comparing.compare(before, after)
-    counts = Counter(part.op for part in parts if isinstance(part, Change))
+    counts: Counter[str] = Counter(part.op for part in parts if isinstance(part, Change))
     skip = min(position(request, "skip"), max(counts.total() - 1, 0))
     rows, end = differences.rows(parts, skip)
     earlier = max(skip - differences.CHANGES_A_PAGE, 0) if skip else None

@@ -7,7 +7,7 @@ from ledger.format.checkpoints import Link
 from ledger.format.evidence import RecordRow, SessionRow
 from verifier.checks.results import Check, Finding, Outcome
 
-TITLE = "Link to the checkpoint it branched from"
+TITLE = "The record that it branched from is unchanged"
 
 
 def check_link(outcome: Outcome, origin: dict[str, Any] | None, source: tuple[SessionRow, RecordRow] | None) -> None:

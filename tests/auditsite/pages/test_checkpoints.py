@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from auditsite.accounts import people
 from ledger.models import Session
 from ledger.redaction import projects
 from tests.checkpoint_trails import corrupt, erase, take, trail_of
@@ -161,8 +162,8 @@ def test_the_branch_form_keeps_an_unchanged_state_out_and_explains_a_bad_one(sit
 
 def test_other_projects_checkpoints_are_out_of_sight(site, officer):
     session, (first, second) = trail_of(site, 1, 2)
-    officer.user.all_projects = False
-    officer.user.save()
+    elsewhere = people.Scope([site.api("agent", "other").token.project_id])
+    people.change(officer.user.id, None, role="officer", email="", scope=elsewhere, active=True)
     for end in ["", "state/", "diff/", f"diff/{first['id']}/"]:
         read(officer, f"/checkpoints/{second['id']}/{end}", 404)
     read(officer, f"/sessions/{session.id}/checkpoints/", 404)

@@ -110,7 +110,7 @@ def opened(source: Path, key: bytes | None) -> Iterator[Backup]:
                 raise Unusable(f"{source} was altered, or belongs to a site with other keys.")
             for name, digest in manifest["files"].items():
                 with archive.open(name) as member:
-                    if {"", ".."} & set(name.split("/")) or file_digest(member, "sha256").hexdigest() != digest:  # type: ignore[arg-type]
+                    if {"", ".."} & set(name.split("/")) or file_digest(member, "sha256").hexdigest() != digest:  # type: ignore[call-overload]
                         raise Unusable(f"{source} is damaged: {name} is not what was backed up.")
             objects = [name.removeprefix("store/") for name in manifest["files"] if name.startswith("store/")]
             if "database" not in manifest["files"] or store.MARKER not in objects:

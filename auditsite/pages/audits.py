@@ -21,9 +21,9 @@ from ledger.errors import StoreUnreachable
 from verifier.alerts import watch
 from verifier.anchors import configured, publishing
 from verifier.audit import running
+from verifier.audit.reading import ABOUT_SESSIONS
 from verifier.models.audits import Audit
 
-_ABOUT_SESSIONS = ("sessions_vanished", "sessions_tampered")
 _SHOWN = 200
 
 slots.link("Site audit", "audit", icon="audit", menu="assurance", roles=roles.REPORT, order=10)
@@ -86,7 +86,7 @@ def _result(request: PageRequest, audit: Audit | None) -> dict[str, object]:
         "requested_by": audit.trusted.get("requested_by"),
         "named": [{**row, "title": titles.get(row["id"])} for row in named],
         "unnamed": sum(result["counts"][state] for state in ("tampered", "vanished", "unverified")) - len(named),
-        "site_findings": [finding for finding in result["findings"] if finding["code"] not in _ABOUT_SESSIONS],
+        "site_findings": [finding for finding in result["findings"] if finding["code"] not in ABOUT_SESSIONS],
         "notes": [
             note for note in [*result["explanations"].values(), *result["warnings"]] if note != result["summary"]
         ],

@@ -35,7 +35,7 @@ def check_anchors(outcome: Outcome) -> list[Receipt]:
         anchors = {}
     receipts = _our_receipts(outcome)
     complete = {name: _read_back(outcome, anchor, receipts) for name, anchor in anchors.items()}
-    by_anchor = defaultdict(list, {name: [] for name in anchors})
+    by_anchor: dict[str, list[Receipt]] = defaultdict(list, {name: [] for name in anchors})
     for receipt in receipts.values():
         by_anchor[receipt.anchor].append(receipt)
     disputed: list[Receipt] = []

@@ -19,6 +19,7 @@ from verifier.alerts import raising
 from verifier.audit import logs, outside, sessions
 from verifier.audit.sessions import Part, Tally
 from verifier.checks.results import Check, Finding, Outcome, Status
+from verifier.imports import originals
 from verifier.models import Job
 from verifier.models.audits import Audit, AuditPart
 
@@ -32,9 +33,10 @@ def run_here(progress: Callable[[int], None] = lambda done: None) -> Audit:
     """The whole audit, with no worker."""
     audit = _new(new_id(), "command", None)
     parts, tally = _check_site(audit), Tally()
-    for part in parts:
-        tally.add(sessions.verify_part(part).as_json())
-        progress(tally.total())
+    with originals.checked_once():
+        for part in parts:
+            tally.add(sessions.verify_part(part).as_json())
+            progress(tally.total())
     _finish(audit, tally)
     return audit
 
@@ -69,7 +71,8 @@ def plan(audit_id: str) -> None:
 def work(audit_id: str, number: int) -> None:
     part = AuditPart.objects.filter(id=f"{audit_id}/{number}").first()
     if part and part.trusted and "tally" not in part.trusted:
-        tally = sessions.verify_part(part.trusted)
+        with originals.checked_once():
+            tally = sessions.verify_part(part.trusted)
         part.content, part.done = {"tally": tally.as_json()}, tally.total()
         with transaction.atomic():
             if AuditPart.objects.select_for_update().filter(id=part.id, done=None).first():

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import logging
 import re
+import warnings
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\
 
 # pyHanko logs a traceback for each certificate that it does not trust; here that is an answer, not an error.
 logging.getLogger("pyhanko.sign.validation.generic_cms").setLevel(logging.ERROR)
+warnings.filterwarnings("ignore", "DSA is deprecated")  # pyHanko imports it; nothing here uses it
 
 
 class BadReceipt(ValueError):

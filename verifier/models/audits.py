@@ -11,7 +11,7 @@ class Authenticated(models.Model):
     """A row whose `content` counts only if this site wrote it, under this id."""
 
     id = Text(primary_key=True)
-    content = JSONText(default=dict)
+    content: Any = JSONText(default=dict)
     mac = Text()
 
     class Meta:

@@ -3,6 +3,7 @@ from typing import Any
 
 from auditsite.management.existing import ExistingSiteCommand
 from ledger import rotation, sitelog
+from verifier.reports import identity
 
 
 class Command(ExistingSiteCommand):
@@ -22,6 +23,7 @@ class Command(ExistingSiteCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         if options["lost"]:
             rotation.replace_lost_keys()
+            identity.create()
             advice = "Nothing links this key to the lost one: give it to everyone who checks your evidence."
         else:
             rotation.rotate()

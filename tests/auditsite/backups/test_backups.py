@@ -1,5 +1,8 @@
+import re
+import shlex
 import shutil
 import zipfile
+from pathlib import Path
 
 import pytest
 from django.core.management import CommandError
@@ -134,3 +137,28 @@ def test_a_store_that_is_only_away_is_not_replaced_by_a_successor(site):
     shutil.rmtree(site.store)
     command("successor_log", "--reason", "The disk died", "--store-lost")
     assert alarm.state() is None and LogEntry.objects.filter(kind="break").exists()
+
+
+def test_the_manuals_commands_work_in_the_order_that_it_gives_them(site, files, tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[3] / "docs" / "recovery.md").read_text()
+    lines = [shlex.split(line) for line in re.findall(r"^counterfoil (.*)", manual, re.MULTILINE)]
+    monkeypatch.chdir(tmp_path)
+    Path("passphrase.txt").write_text("correct horse")
+    site.session()
+    for name, *arguments in lines:
+        if name == "restore":
+            lose_everything(site)
+        elif name == "successor-log":
+            shutil.rmtree(site.store / "heads")
+        assert command(name.replace("-", "_"), *arguments)[0] == 0
+    assert len(lines) == 6 and audit()["verdict"] == "verified"
+
+
+def test_data_can_be_restored_after_the_keys_are_lost(site, files, settings):
+    session = site.session()
+    settings.COUNTERFOIL_TRUSTED_KEYS = [str(sitelog.public_key())]
+    command("backup", files[0])
+    lose_everything(site)
+    command("restore", files[0], "--without-keys")
+    command("rotate_key", "--lost")
+    assert site.verify(session)["verdict"] == "verified"

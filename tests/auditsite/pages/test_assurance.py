@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from auditsite.accounts import people
 from ledger import sitelog
 from tests import attacks
 from tests.anchor_servers import serving
@@ -24,8 +25,10 @@ def test_someone_limited_to_a_project_is_not_shown_the_sessions_of_another(site)
     attacks.edit_record(site, other := site.session(project="Other"), 0)
     audit_id, visitor = audit()["id"], site.browser("auditor")
     assert other.id in visitor.get(f"/audit/{audit_id}/").text
-    visitor.user.all_projects = False
-    visitor.user.save()
+    scope = people.Scope([site.project.id])
+    people.change(visitor.user.id, None, role="auditor", email="", scope=scope, active=True)
+    visitor.force_login(people.get(visitor.user.id))
+    assert visitor.get("/audit/").status_code == 200
     assert other.id not in visitor.get(f"/audit/{audit_id}/").text + visitor.get("/audit/").text
 
 

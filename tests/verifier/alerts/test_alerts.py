@@ -1,7 +1,9 @@
 import email
 import email.policy
 import json
+import re
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 from aiosmtpd.controller import Controller
@@ -175,3 +177,12 @@ def test_the_audit_command_mails_its_findings_through_a_real_server(site):
     [message] = inbox
     assert (message["To"], message["Subject"]) == ("officer@example.com", "Counterfoil: tampering was found (2 alerts)")
     assert all(f"https://audit.example.com/sessions/{session.id}/" in message.get_content() for session in gone)
+
+
+def test_the_manuals_receiver_reads_a_real_alert_shaped_like_its_example(site, hook):
+    manual = (Path(__file__).parents[3] / "docs" / "audit.md").read_text()
+    example, code = (re.search(f"```{kind}\n(.*?)```", manual, re.DOTALL)[1] for kind in ("json", "python"))
+    sending.send_test(hook.recipient)
+    names = dict(zip(("headers", "body"), hook.requests[0], strict=True), secret=hook.recipient.secret)
+    exec(code, names)
+    assert names["alerts"][0].keys() == json.loads(example)["data"]["alerts"][0].keys()

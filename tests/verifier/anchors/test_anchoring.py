@@ -1,13 +1,15 @@
 import shutil
+import uuid
 from datetime import timedelta
 
 import pytest
 
+from auditsite.settings.services import store_backend
 from ledger import clock, keys, sitelog
 from ledger.format.notes import Head
 from ledger.models import LogEntry
 from tests import attacks
-from tests.anchor_servers import nobody_listening
+from tests.anchor_servers import S3_ACCESS, S3_SECRET, nobody_listening
 from tests.assurance import anchor, audit, codes, command, folder_anchor, set_anchors
 from verifier import verification
 from verifier.anchors import alarm, configured, evidence, filing, publishing
@@ -241,3 +243,15 @@ def test_a_bundles_receipts_are_checked_offline_and_any_change_is_caught(site, t
     for name, data in files.items():
         changed = data.replace(b'"position": ', b'"position": 1') if name.endswith(".json") else data + b"x"
         assert check({**files, name: changed}).verdict == "tampered", name
+
+
+def test_a_backup_restores_into_a_store_on_s3_where_anchoring_goes_on(site, buckets, settings, monkeypatch, tmp_path):
+    folder_anchor(site), site.session(), anchor()
+    command("backup", tmp_path / "site.zip")
+    buckets.client.create_bucket(Bucket=(bucket := uuid.uuid4().hex))
+    for name, value in (("ENDPOINT_URL", buckets.url), ("ACCESS_KEY_ID", S3_ACCESS), ("SECRET_ACCESS_KEY", S3_SECRET)):
+        monkeypatch.setenv(f"AWS_{name}", value)
+    settings.STORAGES = {**settings.STORAGES, "evidence": store_backend(f"s3://{bucket}/site")}
+    assert command("restore", tmp_path / "site.zip", "--replace")[0] == 0
+    site.session(), anchor()
+    assert (audit()["verdict"], health().state) == ("verified", "healthy")

@@ -7,7 +7,7 @@ from ledger import clock, sitelog
 from ledger.models import LogEntry
 from tests import attacks
 from tests.assurance import audit, codes, command
-from tests.servers import counterfoil
+from tests.servers import counterfoil, wait_for
 from verifier import jobs, verification
 from verifier.alerts import watch
 from verifier.audit import running, sessions
@@ -163,3 +163,13 @@ def test_a_token_sees_only_its_own_projects_sessions_and_an_agent_none(site):
     answer = site.api("auditor").get("audits/")
     assert list(named(answer.json()["results"][0])) == [ours.id] and theirs.id not in answer.text
     assert {site.agent.get(path).status_code for path in ("audits/", "anchors/")} == {403}
+
+
+def test_real_workers_run_an_audit_to_its_end(server):
+    api, base = server.api(server.token("admin", "Audited")), f"{server.url}/api/v1"
+    session = api.post(f"{base}/sessions/", json={"agent_id": "audited"}).json()["id"]
+    api.post(f"{base}/sessions/{session}/records/", json={"action_type": "decision"}).raise_for_status()
+    api.post(f"{base}/sessions/{session}/seal/").raise_for_status()
+    url = f"{base}/audits/{api.post(f'{base}/audits/').json()['id']}/"
+    wait_for(lambda: api.get(url).json()["status"] in ("done", "failed"), 240, "the audit")
+    assert api.get(url).json()["counts"]["verified"] == 1

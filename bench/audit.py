@@ -1,0 +1,54 @@
+"""The site audit with one bulk worker and with two, as real Celery workers."""
+
+import os
+import subprocess
+import sys
+import time
+
+from bench.harness import BenchSite, against_target, temporary_site
+
+SESSIONS = int(os.environ.get("BENCH_AUDIT_SESSIONS", 1000))
+RECORDS = 100
+
+
+def audit_seconds(site: BenchSite, workers: int) -> float:
+    from verifier.audit import running
+    from verifier.models import Job
+    from verifier.models.audits import Audit
+    from verifier.tasks import verify
+
+    environment = {**os.environ, **site.environment, "COUNTERFOIL_BULK_WORKERS": str(workers)}
+    server = subprocess.Popen([sys.executable, "manage.py", "serve", "--only", "worker"], env=environment)
+    try:
+        warm_up = verify.request(site.filled(1), site.project_id, None, bulk=True)
+        while Job.objects.get(id=warm_up.id).pending:
+            time.sleep(0.1)
+        started, audit_id = time.perf_counter(), running.request("request")
+        while Audit.objects.filter(id=audit_id, finished_at=None).exists():
+            time.sleep(0.1)
+        seconds = time.perf_counter() - started
+    finally:
+        server.terminate()
+        server.wait()
+    assert Audit.objects.get(id=audit_id).trusted["result"]["verdict"] == "verified"
+    return seconds
+
+
+def main() -> None:
+    with temporary_site() as site:
+        from verifier.audit import running
+
+        for _ in range(SESSIONS):
+            site.filled(RECORDS)
+        running.run_here()  # a first verdict is logged; the nights after it are the usual case
+        started = time.process_time()
+        running.run_here()
+        print(f"Audit of {SESSIONS:,} sessions of {RECORDS} records")
+        print(f"  CPU time a session: {(time.process_time() - started) / SESSIONS * 1000:.1f} ms")
+        one, two = audit_seconds(site, 1), audit_seconds(site, 2)
+        print(f"  one worker: {one:.1f} s; two workers: {two:.1f} s")
+        against_target("Site audit, two workers against one", one / two, at_least=1.6)
+
+
+if __name__ == "__main__":
+    main()

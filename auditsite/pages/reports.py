@@ -10,7 +10,7 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
-from auditsite import downloads
+from auditsite import downloads, spreadsheets
 from auditsite.accounts import roles
 from auditsite.accounts.access import PageRequest, allow
 from auditsite.display import listing
@@ -26,6 +26,7 @@ from verifier.reports import fingerprints, recognising, storage
 from verifier.tasks import reports
 
 _NEWEST_FIRST = ("-issued_at", "-id")
+_COLUMNS = ("id", "kind", "session", "issued_at", "requested_by_name", "verdict", "pdf_sha256", "erased_at")
 _LOOKS = {
     "issued": ("neutral", "certificate", "Genuine"),
     "unrecorded": ("warn", "unverified", "Not on record"),
@@ -71,15 +72,17 @@ def make_report(request: PageRequest, session_id: str) -> HttpResponse:
 
 
 @allow(roles.READ)
-def report_list(request: PageRequest, session_id: str | None = None) -> HttpResponse:
+def report_list(request: PageRequest, session_id: str | None = None) -> HttpResponseBase:
     rows = downloads.listed(request.principal)
     if session_id:
         request.principal.project_of(session_id)
         rows = rows.filter(session=session_id)
+    if spreadsheets.wanted(request):
+        return spreadsheets.response("reports", _COLUMNS, map(_cells, rows.order_by(*_NEWEST_FIRST).iterator()))
     page = paginate(request, rows, _NEWEST_FIRST)
     titles = _titles(request, [report.session for report in page])
     context = {"page": page, "rows": [(report, titles.get(report.session)) for report in page], "one": session_id}
-    return render(request, "reports/list.html", context)
+    return render(request, "reports/list.html", {**context, "csv": spreadsheets.link(request)})
 
 
 @allow(roles.READ)
@@ -150,6 +153,10 @@ def site_keys(request: PageRequest) -> HttpResponse:
 def certificate(request: PageRequest) -> HttpResponse:
     headers = {"Content-Disposition": 'attachment; filename="counterfoil-reports.crt"'}
     return HttpResponse(fingerprints.certificate_pem(), "application/x-pem-file", headers=headers)
+
+
+def _cells(report: Report) -> list[object]:
+    return [report.result[name] if name == "verdict" else getattr(report, name) for name in _COLUMNS]
 
 
 def _titles(request: PageRequest, session_ids: list[str | None]) -> dict[str | None, str]:

@@ -4,9 +4,11 @@ import subprocess
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
+from auditsite.accounts import people
 from ledger import clock, projects, rotation, sitelog
 from tests.bundles import issue
 from tests.servers import assert_accessible, require
+from tests.sites import PASSWORD
 from verifier.models import Job
 from verifier.reports import storage
 
@@ -30,17 +32,17 @@ def test_reports_are_listed_until_and_after_an_erasure(site):
     for page in ("/reports/", f"/sessions/{session.id}/reports/", address):
         assert f"{address}pdf/" in browser.get(page).text and "&lt;b&gt;Loan" in browser.get(page).text
     assert address in browser.get(f"/sessions/{session.id}/").text
+    assert b'"auditor","verified"' in browser.get("/reports/?format=csv").getvalue()
     storage.delete_covering(session.id)
     assert "Deleted by an erasure" in browser.get("/reports/").text and "pdf/" not in browser.get(address).text
     assert browser.get(f"{address}pdf/").status_code == 410
 
 
 def test_people_see_only_the_reports_of_their_projects(site):
-    session, outsider = site.session(), site.browser("officer")
+    session, outsider = site.session(), Client()
     report = f"/reports/{issue(site, session).id}/"
-    outsider.user.all_projects = False
-    outsider.user.save()
-    outsider.user.projects.set([projects.named("Other")])
+    outsider.force_login(people.create("other", "officer", PASSWORD, scope=people.Scope([projects.named("Other").id])))
+    assert session.id.encode() not in outsider.get("/reports/?format=csv").getvalue()
     assert report not in outsider.get("/reports/").text
     assert outsider.post(f"/sessions/{session.id}/reports/new/").status_code == 404
     mine = f"/sessions/{session.id}/"

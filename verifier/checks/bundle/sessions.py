@@ -13,6 +13,7 @@ from verifier.checks.bundle.archive import MAX_READ, Archive
 from verifier.checks.bundle.manifest import Statement
 from verifier.checks.bundle.trust import Trust
 from verifier.checks.chain import Chain, RecordState
+from verifier.checks.foreign import origins
 from verifier.checks.receipts import printable
 from verifier.checks.results import Check, Finding, Outcome, Status
 from verifier.checks.session import History, check_session
@@ -162,6 +163,18 @@ class SessionCheck:
         except ValueError:
             source = None
         branch.check_link(self.outcome, origin, source)
+        try:
+            imported = origins.Origin.of(origin)
+        except ValueError:
+            self.outcome.unproved("unknown_format", "This release cannot read how this session was imported.")
+            return
+        if imported:
+            origins.check_recorded_verdict(self.outcome, imported)
+            message = (
+                "The imported file is not in this bundle, so the verdict on it is the site's. "
+                "Download it from the site and run `counterfoil verify` on it."
+            )
+            self.outcome.limit("original_not_checked", message)
 
     def _check_anchors(self, history: History) -> None:
         names = [name for name in self.archive.sizes if name.startswith(self._folder + manifest.ANCHORS)]

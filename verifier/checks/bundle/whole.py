@@ -7,12 +7,13 @@ from pathlib import Path
 from verifier.checks.bundle.archive import open_archive
 from verifier.checks.bundle.opening import Bundle, UnknownFormat, open_bundle
 from verifier.checks.bundle.sessions import Extent, SessionCheck
-from verifier.checks.bundle.since import check_extension, read_older
+from verifier.checks.bundle.since import check_extension, read_head, read_older
 from verifier.checks.bundle.trust import Pins, fingerprint
 from verifier.checks.results import Outcome, Unusable
 
 FORMAT = "counterfoil-bundle"
 DEMO = "This comes from a demo site. It is made from sample data and is not evidence."
+_MAX_HEAD = 1 << 14
 _SEVERITY = ("passed", "unproved", "failed")
 
 
@@ -58,12 +59,15 @@ def _describe(outcome: Outcome, bundle: Bundle) -> None:
 def _hold_against(outcome: Outcome, bundle: Bundle, since: Path) -> dict[str, Extent]:
     with ExitStack() as stack:
         try:
-            older = read_older(outcome, stack.enter_context(open_archive(since)), bundle)
+            if since.is_file() and since.stat().st_size < _MAX_HEAD and not since.read_bytes().startswith(b"PK"):
+                older = read_head(outcome, since.read_bytes(), bundle)
+            else:
+                older = read_older(outcome, stack.enter_context(open_archive(since)), bundle)
         except Unusable as error:
             raise Unusable(f"The older bundle cannot be used. {error}") from None
         if older is None:
             return {}
-        check_extension(outcome, older.bundle, bundle)
+        check_extension(outcome, older, bundle)
         return older.extents
 
 

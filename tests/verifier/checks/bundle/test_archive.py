@@ -59,7 +59,7 @@ def test_too_many_files_or_too_long_a_line_are_refused(site, monkeypatch):
 def test_a_cut_or_corrupt_download_is_recognised_and_explained(site):
     bundle = issue(site, site.session())
     whole = bundle.path.read_bytes()
-    for damaged in (whole[: len(whole) // 2], whole[:20_000] + b"garbage" + whole[20_007:]):
+    for damaged in (whole[: len(whole) // 2], whole[:200] + b"garbage" + whole[207:]):
         bundle.path.write_bytes(damaged)
         assert recognises(bundle.path)
         with pytest.raises(Unusable, match="Download it again"):

@@ -8,7 +8,7 @@ from django.apps import apps
 from ledger import rotation, sealing, sitelog, succession
 from ledger.models import Log
 from tests.bundles import check, codes, issue
-from verifier.checks.bundle import outline
+from verifier.checks.bundle import outline, verify_path
 from verifier.checks.results import Unusable
 
 ID = "0a0a0a0a-0000-4000-8000-000000000001"
@@ -53,6 +53,22 @@ def test_a_log_that_only_grew_extends_every_earlier_report(site, either_outline)
     assert {check(last, since=older).verdict for older in (first, other, last)} == {"verified"}
     with pytest.raises(Unusable, match="Swap them"):
         check(first, since=last)
+
+
+def test_a_head_kept_by_itself_serves_as_the_older_evidence(site, tmp_path):
+    def against(note):
+        (tmp_path / "head").write_bytes(note)
+        return verify_path(newer.path, [newer.key], tmp_path / "head")
+
+    with undone(site):
+        grow(1)
+        forked = site.agent.get("/log/head").content
+    session = site.session()
+    kept, newer = site.agent.get("/log/head").content, issue(site, session)
+    assert (against(kept).verdict, codes(against(forked))) == ("verified", ["log_rewritten"])
+    assert against(site.agent.get("/log/head").content).reason == "head_is_longer"
+    with pytest.raises(Unusable, match="neither a zip nor a sound log head"):
+        against(b"words")
 
 
 def test_a_session_that_was_open_may_grow(site):

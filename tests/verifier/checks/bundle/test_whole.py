@@ -9,8 +9,9 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from ledger import keys
 from ledger.format.notes import PublicKey
+from ledger.models import Session
 from tests.bundles import check, codes, erase, issue
-from tests.servers import counterfoil, require
+from tests.servers import ROOT, counterfoil, require
 from verifier.checks.bundle import recognises
 from verifier.checks.results import Unusable
 
@@ -120,6 +121,20 @@ def test_tampering_that_only_the_site_could_see_is_not_laundered(site):
     session = site.session()
     site.sql("UPDATE ledger_session SET active_at = '2001'")
     assert codes(check(issue(site, session))) == ["reported_tampered"]
+
+
+def test_an_import_is_no_better_in_a_bundle_than_its_file_was(site):
+    def bundle_of(name):
+        with (ROOT / "tests/samples/agentledger" / name).open("rb") as file:
+            site.api("admin").upload("imports/", {"file": file})
+        return issue(site, Session.objects.latest("created_at"))
+
+    outcome = check(bundle_of("intact-3.json"))
+    assert outcome.verdict == "verified" and "original_not_checked" in outcome.limits
+    tampered = bundle_of("edited-output.json")
+    (statement,) = json.loads(tampered.files["manifest.json"])["sessions"]
+    laundered = tampered.resigned(keys.signing_key(), sessions=[{**statement, "verdict": "verified"}])
+    assert codes(check(tampered)) == codes(check(laundered)) == ["imported_tampered"]
 
 
 def test_open_erased_and_blanked_sessions_read_as_on_the_site(site):

@@ -95,13 +95,15 @@
     let rail = (left: (paint: rgb("#a9b2be"), thickness: 1pt, dash: if gap { "dotted" }))
     let dot = if step.tone == "neutral" { pdf.artifact(circle(radius: 2.6pt, fill: accent)) } else { icon(step.tone, 10pt) }
     let radius = if step.tone == "neutral" { 2.6pt } else { 5pt }
+    // A step stays on one page, unless it might not fit on any.
+    let cell = grid.cell.with(breakable: json.encode(step).len() > 3000)
     (
-      grid.cell(align: right, inset: (right: 11pt), strong(step.label)),
-      grid.cell(stroke: rail, inset: (left: 11pt), {
+      cell(align: right, inset: (right: 11pt), strong(step.label)),
+      cell(stroke: rail, inset: (left: 11pt), {
         if not gap { place(dx: -11pt - radius, dy: 3pt - radius, dot) }
         spans(step.text)
       }),
-      grid.cell(align: right, inset: (left: 8pt, right: 4pt), spans(step.aside)),
+      cell(align: right, inset: (left: 8pt, right: 4pt), spans(step.aside)),
     )
   }
   grid(
@@ -165,8 +167,11 @@
     heading(level: 1, section.title)
     has-heading = true
   }
-  for it in section.blocks {
+  for (at, it) in section.blocks.enumerate() {
+    let introduces = it.type == "paragraph" and at + 1 < section.blocks.len()
     // PDF/UA refuses a second-level heading before any first-level one.
-    if it.type == "heading" and not has-heading { heading(level: 1, it.text) } else { layouts.at(it.type)(it) }
+    if it.type == "heading" and not has-heading { heading(level: 1, it.text) }
+    else if introduces { block(sticky: true, par(spans(it.text))) }
+    else { layouts.at(it.type)(it) }
   }
 }

@@ -24,10 +24,18 @@ def put(session_id: str, owner: str, content: bytes | IO[bytes]) -> str:
     return digest
 
 
+def names(session_id: str, owners: Collection[str] | None = None) -> list[str]:
+    """The stored blobs of some owners, or all of the session's."""
+    return [blob for blob in store.names(f"blobs/{session_id}") if owners is None or owner_of(blob) in owners]
+
+
+def owner_of(blob: str) -> str:
+    return blob.rpartition("/")[2].partition(".")[0]
+
+
 def delete(session_id: str, owners: Collection[str] | None = None) -> int:
-    """Delete the blobs of some owners, or all of the session's. Returns how many went."""
-    folder = f"blobs/{session_id}"
-    doomed = [blob for blob in store.names(folder) if owners is None or blob[len(folder) + 1 :][:36] in owners]
+    """Returns how many went."""
+    doomed = names(session_id, owners)
     for blob in doomed:
         store.delete(blob)
     return len(doomed)

@@ -12,8 +12,10 @@ from django.db import connection, transaction
 from ledger.format.evidence import EntryRow, RecordRow, SessionRow
 
 MESSAGE = "Counterfoil evidence is append-only"
+ERASE = "counterfoil_erase"
+"""PostgreSQL's one way to blank bodies: a function that runs with its owner's rights."""
 
-_FIXED_COLUMNS = {
+FIXED_COLUMNS = {
     "ledger_session": ["id", "project_id", *SessionRow._fields[2:]],
     "ledger_record": ["session_id", *RecordRow._fields],
     "ledger_logentry": [*EntryRow._fields, "hash"],
@@ -43,16 +45,38 @@ def _refused_update(table: str, vendor: str) -> str:
     def changed(columns: list[str]) -> str:
         return " OR ".join(f'NEW."{column}" {differs} OLD."{column}"' for column in columns)
 
-    header = [column for column in _FIXED_COLUMNS[table] if column not in ("salt", "body")]
+    header = [column for column in FIXED_COLUMNS[table] if column not in ("salt", "body")]
     logged = f"EXISTS (SELECT 1 FROM ledger_logentry e WHERE e.kind = 'erasure' AND {_NAMED[vendor][table]})"
     erasure = f"NEW.salt IS NULL AND NEW.body IS NULL AND {logged}"
+    if vendor == "postgresql":
+        erasure += f" AND callers LIKE '%{ERASE}(text)%'"
     return f"{changed(header)} OR (({changed(['salt', 'body'])}) AND NOT ({erasure}))"
+
+
+def _blanking(vendor: str, session: str) -> list[str]:
+    """Statements that blank every body which the session's erasure entries name, and nothing else."""
+    statements = []
+    for table, owner in (("ledger_record", "session_id"), ("ledger_logentry", "session"), ("ledger_session", "id")):
+        named = _NAMED[vendor][table].replace("OLD.", "target.")
+        also = ", external_key = NULL" if table == "ledger_session" else ""
+        statements.append(
+            f"UPDATE {table} AS target SET salt = NULL, body = NULL{also} WHERE target.{owner} = {session}"
+            " AND (target.body IS NOT NULL OR target.salt IS NOT NULL)"
+            f" AND EXISTS (SELECT 1 FROM ledger_logentry e WHERE e.kind = 'erasure' AND {named})"
+        )
+    return statements
+
+
+def blank_erased(session_id: str) -> None:
+    with connection.cursor() as cursor:
+        for statement in _blanking("sqlite", "%s") if connection.vendor == "sqlite" else [f"SELECT {ERASE}(%s)"]:
+            cursor.execute(statement, [session_id])
 
 
 def _statements(vendor: str) -> dict[tuple[str, str], list[str]]:
     """(table, trigger) to the statements that create it."""
     found = {}
-    for table, columns in _FIXED_COLUMNS.items():
+    for table, columns in FIXED_COLUMNS.items():
         watched = ", ".join(f'"{column}"' for column in columns)
         refused = _refused_update(table, vendor)
         update = f"CREATE TRIGGER {table}_no_update BEFORE UPDATE OF {watched} ON {table}"
@@ -63,13 +87,14 @@ def _statements(vendor: str) -> dict[tuple[str, str], list[str]]:
             found[table, f"{table}_no_delete"] = [f"{delete} ON {table} {abort}"]
         else:
             abort = f"RAISE EXCEPTION '{MESSAGE}' USING ERRCODE = 'integrity_constraint_violation';"
-            function = "CREATE OR REPLACE FUNCTION {}() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {} END $$"
+            function = "CREATE OR REPLACE FUNCTION {}() RETURNS trigger LANGUAGE plpgsql AS $$ {} END $$"
+            begin = "DECLARE callers text; BEGIN GET DIAGNOSTICS callers = PG_CONTEXT;"
             found[table, f"{table}_no_update"] = [
-                function.format(f"{table}_guard", f"IF {refused} THEN {abort} END IF; RETURN NEW;"),
+                function.format(f"{table}_guard", f"{begin} IF {refused} THEN {abort} END IF; RETURN NEW;"),
                 f"{update} FOR EACH ROW EXECUTE FUNCTION {table}_guard()",
             ]
             found[table, f"{table}_no_delete"] = [
-                function.format("ledger_refuse", abort),
+                function.format("ledger_refuse", f"BEGIN {abort}"),
                 f"{delete} OR TRUNCATE ON {table} FOR EACH STATEMENT EXECUTE FUNCTION ledger_refuse()",
             ]
     return found
@@ -92,6 +117,14 @@ def install(using: Any = connection) -> None:
         for statements in _statements(using.vendor).values():
             for statement in statements:
                 cursor.execute(statement)
+        if using.vendor == "postgresql":
+            cursor.execute("SELECT quote_ident(current_schema())")
+            cursor.execute(
+                f"CREATE OR REPLACE FUNCTION {ERASE}(text) RETURNS void LANGUAGE plpgsql SECURITY DEFINER"
+                f" SET search_path = {cursor.fetchone()[0]}, pg_temp"
+                f" AS $$ BEGIN {'; '.join(_blanking('postgresql', '$1'))}; END $$"
+            )
+            cursor.execute(f"REVOKE ALL ON FUNCTION {ERASE}(text) FROM PUBLIC")
 
 
 def remove(using: Any = connection) -> None:

@@ -41,6 +41,9 @@ class Principal:
         """Equal for an account and every token named for it, for rules that need two people."""
         return normal_name(self.name)
 
+    def is_person(self, name: str) -> bool:
+        return self.person == normal_name(name)
+
     def require(self, roles: Collection[str]) -> None:
         if self.role not in roles:
             raise Forbidden("forbidden", f"This needs the role {' or '.join(sorted(roles))}; yours is {self.role}.")

@@ -81,7 +81,8 @@ def test_the_database_refuses_to_change_evidence(site, table, statement):
 def test_the_database_lets_only_the_bodies_that_an_erasure_names_go(site):
     session = site.session()
     sitelog.append("erasure", session=session.id, facts={"ranges": [[1, 1]]})
-    assert Record.objects.filter(sequence=1).update(salt=None, body=None) == 1
+    triggers.blank_erased(session.id)
+    assert [record.sequence for record in Record.objects.filter(body=None)] == [1]
     with pytest.raises(IntegrityError):
         Record.objects.filter(sequence=2).update(salt=None, body=None)
     result = site.verify(session)

@@ -21,4 +21,5 @@ class AccessEvent(models.Model):
             models.Index(fields=["session", "id"], name="access_by_session"),
             models.Index(fields=["actor_name", "id"], name="access_by_actor"),
             models.Index(fields=["action", "id"], name="access_by_action"),
+            models.Index(fields=["id"], name="access_with_terms", condition=models.Q(terms__isnull=False)),
         ]

@@ -1,0 +1,166 @@
+"""Erasure: asking for it, seeing what will go, and the second officer's decision."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.urls import path, reverse
+from django.views.decorators.http import require_POST
+
+from auditsite import erasing, spreadsheets
+from auditsite.accounts.access import PageRequest, allow
+from auditsite.accounts.roles import REPORT, REVIEW
+from auditsite.display import listing
+from auditsite.display.session import RecordPage, SessionPage
+from auditsite.forms import refusals_shown_on
+from auditsite.pages import slots
+from auditsite.pages.paging import paginate
+from ledger import reading
+from verifier.erasure import holds, requests, scope
+
+MAX_PREVIEWED = 200
+REASON_HELP = "This is kept for ever. Give a ticket number, not the person's name."
+
+
+class ReasonForm(forms.Form):
+    reason = forms.CharField(max_length=requests.MAX_REASON, help_text=REASON_HELP)
+
+
+class SessionForm(ReasonForm):
+    sequences = forms.CharField(
+        label="Records",
+        required=False,
+        help_text="Such as 2, 5-9. Leave empty for the whole session and its description.",
+    )
+    field_order = ["sequences"]
+
+    def clean_sequences(self) -> list[int] | None:
+        if not self.cleaned_data["sequences"]:
+            return None
+        spans = [
+            re.fullmatch(r"\s*([0-9]{1,7})(?:\s*-\s*([0-9]{1,7}))?\s*", part)
+            for part in self.cleaned_data["sequences"].split(",")
+        ]
+        ranges = [range(int(span[1]), int(span[2] or span[1]) + 1) for span in spans if span]
+        if len(ranges) != len(spans) or not all(ranges) or sum(map(len, ranges)) > 10**6:
+            raise forms.ValidationError("Write record numbers and ranges with commas between, such as 2, 5-9.")
+        return [sequence for span in ranges for sequence in span]
+
+
+def previewed(request: PageRequest, targets: scope.Targets) -> list[dict[str, Any]]:
+    shown = dict(list(targets.items())[:MAX_PREVIEWED])
+    titles = {row.id: row.title for row in listing.rows(list(request.principal.sessions().filter(id__in=shown)))}
+    return [
+        {"line": line, "title": titles.get(line.session, line.session), "what": scope.in_words(line.ranges)}
+        for line in scope.preview(shown)
+    ]
+
+
+@allow(REPORT)
+def every_erasure(request: PageRequest) -> HttpResponseBase:
+    erasures = erasing.visible(request.principal)
+    if spreadsheets.wanted(request):
+        columns = [
+            "id",
+            "status",
+            "basis",
+            "reason",
+            "requested_at",
+            "requested_by_name",
+            "decided_at",
+            "decided_by_name",
+        ]
+        genuine = (erasure for erasure in erasures.order_by("-requested_at").iterator() if erasure.authentic)
+        rows = ([*(getattr(erasure, name) for name in columns), " ".join(erasure.targets)] for erasure in genuine)
+        return spreadsheets.response("erasures", [*columns, "sessions"], rows)
+    page = paginate(request, erasures, ("-requested_at", "-id"))
+    context = {"page": page, "may_erase": request.principal.role in REVIEW, "csv": spreadsheets.link(request)}
+    return render(request, "erasure/list.html", context)
+
+
+@allow(REVIEW)
+def ask(request: PageRequest, session_id: str) -> HttpResponse:
+    session = request.principal.session(session_id)
+    form = SessionForm(request.POST or None, initial={"sequences": request.GET.get("records", "")[:200]})
+    if form.is_valid():
+        with refusals_shown_on(form):
+            targets = scope.targets({session_id: form.cleaned_data["sequences"]})
+            erasure = requests.ask(session.project_id, targets, form.cleaned_data["reason"], request.principal)
+            return redirect("erasure", erasure.id)
+    context = {
+        "form": form,
+        "page": SessionPage(session, None),
+        "holds": holds.blocking(session.project_id, [session_id]),
+    }
+    return render(request, "erasure/ask.html", context)
+
+
+@allow(REPORT)
+def one_erasure(request: PageRequest, erasure_id: str) -> HttpResponse:
+    erasure = erasing.find(request.principal, erasure_id)
+    context = {
+        "erasure": erasure,
+        "rows": previewed(request, erasure.targets),
+        "more": max(0, len(erasure.targets) - MAX_PREVIEWED),
+        "holds": holds.blocking(erasure.project, erasure.targets) if erasure.status == "pending" else [],
+        "may_decide": request.principal.role in REVIEW and erasure.status == "pending",
+        "own": request.principal.is_person(erasure.requested_by_name),
+    }
+    return render(request, "erasure/erasure.html", context)
+
+
+@allow(REVIEW)
+@require_POST
+def decide(request: PageRequest, erasure_id: str, approve: bool) -> HttpResponse:
+    erasure = erasing.find(request.principal, erasure_id)
+    (requests.approve if approve else requests.reject)(erasure.id, request.principal)
+    messages.success(request, "The erasure is complete." if approve else "The request is closed. Nothing was erased.")
+    return redirect("erasure", erasure.id)
+
+
+@slots.attention(order=40, roles=REVIEW)
+def awaiting_approval(request: PageRequest) -> Iterator[slots.Attention]:
+    pending = erasing.visible(request.principal).filter(status="pending").values_list("requested_by_name", flat=True)
+    if count := sum(not request.principal.is_person(name) for name in pending):
+        message = f"{count} erasure request{' awaits' if count == 1 else 's await'} your decision"
+        yield slots.Attention(message, reverse("erasures"), "Erasure needs a second officer.", "info", "erase")
+
+
+@slots.part("session.side", order=80)
+def session_card(request: PageRequest, page: SessionPage) -> slots.Part | None:
+    entries = [reading.entry(entry) for entry in reading.proved_entries(page.id, "erasure")]
+    context = {
+        "page": page,
+        "erased": [
+            (entry, scope.in_words(None if entry.facts.get("session_body") else entry.facts.get("ranges")))
+            for entry in entries
+        ],
+        "holds": holds.in_force([page.session.project_id], page.id),
+        "may_erase": request.principal.role in REVIEW,
+    }
+    return (
+        slots.Part("erasure/session_card.html", context)
+        if entries or context["holds"] or context["may_erase"]
+        else None
+    )
+
+
+@slots.part("record.actions", order=80, roles=REVIEW)
+def record_button(request: PageRequest, page: RecordPage) -> slots.Part | None:
+    context = {"session_id": page.session.id, "sequence": page.step.row.sequence}
+    return slots.Part("erasure/record_button.html", context) if page.step.row.body is not None else None
+
+
+slots.link("Erasure", "erasures", icon="erase", menu="assurance", roles=REPORT, order=75)
+
+urlpatterns = [
+    path("erasure/", every_erasure, name="erasures"),
+    path("erasure/<id:erasure_id>/", one_erasure, name="erasure"),
+    path("erasure/<id:erasure_id>/approve/", decide, {"approve": True}, name="erasure-approve"),
+    path("erasure/<id:erasure_id>/reject/", decide, {"approve": False}, name="erasure-reject"),
+    path("sessions/<id:session_id>/erase/", ask, name="session-erase"),
+]

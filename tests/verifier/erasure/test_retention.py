@@ -1,0 +1,75 @@
+from datetime import timedelta
+
+import pytest
+
+from ledger import clock
+from ledger.errors import LogBroken
+from ledger.models import Session
+from verifier.erasure import retention
+from verifier.tasks import erasure as duties
+
+
+def days_ago(days):
+    return clock.at(clock.moment() - timedelta(days=days))
+
+
+def erased():
+    return set(Session.objects.filter(body=None).values_list("id", flat=True))
+
+
+@pytest.fixture
+def old(site):
+    with days_ago(100):
+        return site.session()
+
+
+def set_period(site, days, ago):
+    with days_ago(ago):
+        answer = site.api("admin").put(f"projects/{site.project.id}/retention/", f'{{"days": {days}}}')
+    assert answer.status_code == 200
+
+
+def test_by_default_everything_is_kept(site, old):
+    assert retention.dispose(site.project.id) is None
+
+
+def test_sessions_past_the_period_are_disposed_of_and_still_verify(site, old):
+    with days_ago(100):
+        held, _open, _elsewhere = site.session(), site.session(seal=False), site.session(project="other")
+    site.session()
+    site.api("officer").post("holds/", {"session": held.id, "reason": "Matter 7"})
+    set_period(site, 30, ago=8)
+    duties.queue_disposals()
+    assert erased() == {old.id}
+    result = site.verify(old)
+    assert (result["verdict"], "erased" in result["limits"]) == ("verified", True)
+
+
+def test_a_new_period_waits_a_week_in_sight_of_the_officers(site, old):
+    set_period(site, 30, ago=6)
+    duties.queue_disposals()
+    assert erased() == set()
+    assert b"will be erased 30 days after" in site.browser("officer").get("/").content
+
+
+def test_removing_the_oldest_rows_with_no_logged_disposal_is_tampering(site, old):
+    set_period(site, 30, ago=8)
+    site.sql("DELETE FROM ledger_record WHERE sequence = 0")
+    duties.queue_disposals()
+    assert (erased(), site.verify(old)["verdict"]) == (set(), "tampered")
+
+
+def test_a_backdated_column_does_not_get_a_session_disposed_of(site):
+    site.session()
+    set_period(site, 30, ago=8)
+    site.sql("UPDATE ledger_session SET created_at = '2001', sealed_at = '2001'")
+    assert retention.dispose(site.project.id) is None
+
+
+def test_a_hold_hidden_in_the_log_stops_the_disposal(site, old):
+    site.api("officer").post("holds/", {"reason": "Matter 7"})
+    set_period(site, 30, ago=8)
+    site.sql("UPDATE ledger_logentry SET kind = 'hidden' WHERE kind = 'hold'")
+    with pytest.raises(LogBroken):
+        retention.dispose(site.project.id)
+    assert erased() == set()

@@ -1,0 +1,103 @@
+"""Carrying out an erasure: one transaction makes it a fact, and then every other copy is removed."""
+
+from collections import Counter
+from typing import Any
+
+from django.db import transaction
+from django.dispatch import Signal
+
+from ledger import blobs, clock, erasure, reading, sessions, sitelog
+from ledger.errors import Conflict
+from ledger.models import Record, Session
+from verifier import jobs, verdicts, verification
+from verifier.erasure import holds, scope, searches
+from verifier.imports import originals
+from verifier.models.erasure import Erasure
+from verifier.reports import storage
+
+CERTIFICATE_JOB = "erasure_certificate"
+
+purging = Signal()
+"""Sent after an erasure has committed and before free space is purged, for indexes that keep deleted terms."""
+
+
+def genuine(request: Erasure) -> Erasure:
+    if not request.authentic:
+        raise Conflict("request_altered", "This request was changed directly in the database. Make a new one.")
+    return request
+
+
+def locked(erasure_id: str) -> Erasure:
+    return genuine(Erasure.objects.select_for_update().get(id=erasure_id))
+
+
+def commit(request: Erasure, by: Any | None) -> None:
+    """Log the erasure and blank the bodies. `by` is the approver, or None where retention is the authority."""
+    holds.require_none(request.project, request.targets)
+    # Erasing a body also erases the sign that it was changed, so that is put on record first.
+    before = _verify(request)
+    terms = searches.occurring_in(request.targets)
+    with sitelog.writing() as log:
+        request = locked(request.id)
+        if request.status != "pending":
+            return
+        targets = [sessions.locked(session_id) for session_id in sorted(request.targets)]
+        log.begin()
+        holds.require_none(request.project, request.targets)  # again, now that none can be placed meanwhile
+        request.removed = {
+            "records": sum(line.records for line in scope.preview(request.targets)),
+            "search_terms": searches.blank(terms),
+        }
+        request.status, request.decided_at = "erasing", clock.now()
+        request.decided_by, request.decided_by_name = (by.id, by.name) if by else (None, "")
+        request.save()
+        facts = {"erasure": request.id, "basis": request.basis, "requested_by": request.requested_by}
+        names = {"requested_by": request.requested_by_name, "approved_by": request.decided_by_name}
+        for session in targets:
+            erasure.erase(
+                log,
+                session,
+                request.targets[session.id],
+                actor=request.decided_by,
+                facts={**facts, "verdict_before": before[session.id]},
+                body={"reason": request.reason, **names},
+            )
+
+
+def finish(erasure_id: str) -> Erasure:
+    """Remove the copies outside the evidence tables. Safe to repeat, until the status is `done`."""
+    request = genuine(Erasure.objects.get(id=erasure_id))
+    if request.status != "erasing":
+        return request
+    removed: Counter[str] = Counter()
+    reports: set[str] = set()
+    for session_id in request.targets:
+        removed["blobs"] += _delete_blobs(session_id)
+        reports.update(storage.delete_covering(session_id))
+    purging.send(Erasure)
+    erasure.purge_free_space()
+    _verify(request)
+    with transaction.atomic():
+        request = locked(erasure_id)
+        if request.status == "erasing":
+            request.status, request.removed = "done", {**request.removed, **removed, "reports": len(reports)}
+            job = jobs.enqueue(CERTIFICATE_JOB, project=request.project, params={"erasure": request.id})
+            request.certificate = job.id
+            request.save()
+    return request
+
+
+def _delete_blobs(session_id: str) -> int:
+    """Go by the log: a record that arrived after the erasure keeps its blob, and a leftover with no record goes."""
+    erased = reading.erasures(session_id)
+    rows = Record.objects.filter(session_id=session_id, action_type__in=["checkpoint", "replay"])
+    sequences = dict(rows.values_list("id", "sequence"))
+    owners = {record_id for record_id, sequence in sequences.items() if sequence in erased}
+    if erased.session_body and Session.objects.filter(id=session_id, sealed_at__isnull=False).exists():
+        owners |= {blobs.owner_of(name) for name in blobs.names(session_id)} - set(sequences)
+    return blobs.delete(session_id, owners)
+
+
+def _verify(request: Erasure) -> dict[str, str]:
+    with originals.checked_once():
+        return {id_: verdicts.record(verification.verify(id_), "erasure").verdict for id_ in request.targets}

@@ -1,0 +1,98 @@
+"""The signed certificate of an erasure. It names sessions and counts, and holds none of what was erased."""
+
+from ledger import database, proofs, reading
+from ledger.errors import Conflict
+from ledger.format import evidence
+from ledger.format.evidence import EntryRow
+from verifier.erasure import scope
+from verifier.models.erasure import Erasure
+from verifier.reports.document import Banner, Bullets, Facts, Mono, Paragraph, Section, Table
+from verifier.reports.examined import Content, Draft, when
+
+_MAX_ROWS = 200
+
+
+def compose(erasure: Erasure, draft: Draft) -> Content:
+    entries = [
+        entry
+        for session_id in erasure.targets
+        for entry in reading.proved_entries(session_id, "erasure")
+        if evidence.parse_object(entry.facts).get("erasure") == erasure.id
+    ]
+    if len(entries) != len(erasure.targets):
+        raise Conflict("proof_unavailable", "The erasure's entries in the site log cannot be proved. Audit the site.")
+    for entry in entries:
+        proof = proofs.entry_proof(entry, draft.head if draft.head and draft.head.log == entry.log else None)
+        draft.attach(f"erasure-{entry.session}.tlog-proof", [str(proof).encode()])
+    removed = erasure.removed
+    summary = f"The content of {_count(removed['records'], 'record')} in {_count(len(entries), 'session')} was erased."
+    by_people = erasure.basis == "request"
+    facts = [
+        ("Reason", erasure.reason),
+        ("Asked for by", f"{erasure.requested_by_name}, {when(erasure.requested_at)}" if by_people else None),
+        ("Approved by", erasure.decided_by_name if by_people else "The project's retention period"),
+        ("Erased", when(str(erasure.decided_at))),
+        ("Erasure", Mono(erasure.id)),
+    ]
+    sections = [
+        Section("", [Banner("neutral", "Erased", summary), Facts(facts)]),
+        Section("What was removed", [Bullets(_removed(removed))]),
+        Section("What stays", [Paragraph(_STAYS)]),
+        Section("What is beyond this site's reach", [Bullets(_beyond_reach())]),
+        Section("Sessions", _sessions(erasure, entries)),
+    ]
+    return Content("Certificate of erasure", when(str(erasure.decided_at)), sections, summary)
+
+
+_STAYS = (
+    "Each record's header stays: its number, times, agent, type of action and the credential that sent it, with a hash "
+    "of the erased content. That hash was salted and the salt is gone, so it cannot confirm a guess at the content. "
+    "The sessions can still be verified, with the limit “erased”. The reason above stays too."
+)
+
+
+def _removed(removed: dict[str, int]) -> list[str]:
+    return [
+        f"The inputs, outputs, rationale and salts of {_count(removed['records'], 'record')}; and where a whole "
+        "session was erased, its description and the comments on it.",
+        f"{_count(removed.get('blobs', 0), 'stored file')} of checkpoints, replay evidence or imports.",
+        f"The stored copies of {_count(removed['reports'], 'report')} with their bundles.",
+        f"Their entries in the search index, and the terms of {_count(removed['search_terms'], 'logged search')} "
+        "that occurred in the erased text.",
+        *(["What remained in the database's free pages and write-ahead log."] if database.is_sqlite() else []),
+    ]
+
+
+def _beyond_reach() -> list[str]:
+    postgresql = (
+        "PostgreSQL's write-ahead log, its archives and replicas, and free space in its files, until they are reused."
+    )
+    return [
+        "Backups and snapshots made before the erasure, until they expire. Restoring one brings the content back.",
+        "Reports, bundles and exports that were already downloaded.",
+        "The agent's own systems, and any file that was imported from.",
+        "The same facts in sessions that are not listed here, such as a branch that started from an erased state.",
+        "Blocks that the disk or storage provider has freed but not yet overwritten.",
+        *([] if database.is_sqlite() else [postgresql]),
+    ]
+
+
+def _sessions(erasure: Erasure, entries: list[EntryRow]) -> list[Table | Paragraph]:
+    rows = [
+        [
+            Mono(str(entry.session)),
+            scope.in_words(erasure.targets[entry.session])[:300],
+            evidence.parse_object(entry.facts)["verdict_before"].capitalize(),
+            f"{entry.position:,}",
+        ]
+        for entry in entries[:_MAX_ROWS]
+    ]
+    more = f"The first {_MAX_ROWS} are listed. " if len(entries) > _MAX_ROWS else ""
+    return [
+        Table(["Session", "Erased", "Verdict before", "Log entry"], rows, [3, 2, 0, 0]),
+        Paragraph(f"{more}The bundle holds each session's erasure entry, with its proof under the signed log head."),
+    ]
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('ch') else 's'}"

@@ -1,0 +1,68 @@
+"""Legal holds. They exist only as entries in the site log, so that none can be lifted by editing a table."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import Q
+
+from ledger import database, reading, sitelog
+from ledger.errors import Conflict, NotFound
+from ledger.fields import new_id
+from ledger.models import LogEntry
+
+
+@dataclass(frozen=True)
+class Hold:
+    id: str
+    project: str | None
+    session: str | None
+    """None for a hold on the whole project."""
+    placed_at: str
+    placed_by: str
+    reason: str
+
+
+def place(project_id: str, session_id: str | None, by: Any, reason: str) -> Hold:
+    facts, body = {"hold": new_id()}, {"name": by.name, "reason": reason}
+    entry = sitelog.append("hold", project=project_id, session=session_id, actor=by.id, facts=facts, body=body)
+    return Hold(facts["hold"], project_id, session_id, entry.at, by.name, reason)
+
+
+def release(hold_id: str, project_ids: Collection[str] | None, by: Any) -> Hold:
+    with sitelog.writing() as log:
+        database.lock("site log")
+        hold = next((hold for hold in in_force(project_ids) if hold.id == hold_id), None)
+        if hold is None:
+            raise NotFound("not_found", "There is no such hold in force.")
+        about = {"project": hold.project, "session": hold.session, "actor": by.id}
+        log.append("release", facts={"hold": hold.id}, body={"name": by.name}, **about)
+    return hold
+
+
+def in_force(project_ids: Collection[str] | None = None, session_id: str | None = None) -> list[Hold]:
+    """Newest first. Only a proved release lifts a hold, and a hold that cannot be proved still blocks."""
+    entries = LogEntry.objects.filter(kind__in=["hold", "release"])
+    if project_ids is not None:
+        entries = entries.filter(project__in=project_ids)
+    if session_id is not None:
+        entries = entries.filter(Q(session=None) | Q(session=session_id))
+    shown = [reading.entry(entry.row()) for entry in entries.order_by("-at")]
+    released = {entry.facts["hold"] for entry in shown if entry.row.kind == "release" and entry.facts}
+    return [_hold(entry) for entry in shown if entry.row.kind == "hold" and entry.facts.get("hold") not in released]
+
+
+def _hold(entry: reading.ShownEntry) -> Hold:
+    body = (entry.body if entry.state == "sound" else None) or {"reason": "This entry of the site log is damaged."}
+    row = entry.row
+    return Hold(entry.facts.get("hold", ""), row.project, row.session, row.at, body.get("name", ""), body["reason"])
+
+
+def blocking(project_id: str, session_ids: Collection[str]) -> list[Hold]:
+    return [hold for hold in in_force([project_id]) if hold.session is None or hold.session in session_ids]
+
+
+def require_none(project_id: str, session_ids: Collection[str]) -> None:
+    if found := blocking(project_id, session_ids):
+        what = "this project" if found[0].session is None else f"session {found[0].session}"
+        raise Conflict("legal_hold", f"A legal hold on {what} blocks all erasure. It must be released first.")

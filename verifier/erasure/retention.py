@@ -1,0 +1,96 @@
+"""Retention periods, and the disposal of sessions that have outlived theirs. The policy lives in the site log."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.db.models import QuerySet
+
+from ledger import clock, logscan, reading, sitelog
+from ledger.errors import Invalid, LogBroken
+from ledger.format import evidence, times
+from ledger.models import LogEntry, Session
+from verifier import verification
+from verifier.erasure import carrying_out, holds, scope
+from verifier.models.erasure import Erasure
+
+NOTICE = timedelta(days=7)
+"""Disposal needs no second person, so a period applies only once others have had time to see it and object."""
+
+MAX_DAYS = 36_500
+_SESSIONS_A_DISPOSAL = 2000
+
+
+@dataclass(frozen=True)
+class Policy:
+    days: int | None = None
+    """Counted from the seal. None keeps everything for ever."""
+    set_at: str | None = None
+
+    @property
+    def applies_from(self) -> str | None:
+        return times.to_text(times.parse(self.set_at) + NOTICE) if self.days and self.set_at else None
+
+    @property
+    def cutoff(self) -> str:
+        """Sessions sealed before this time have outlived the period."""
+        return times.to_text(clock.moment() - timedelta(days=self.days)) if self.days else ""
+
+
+def of_project(project_id: str) -> Policy:
+    """An entry that cannot be proved keeps everything: doubt must never destroy evidence."""
+    latest = LogEntry.objects.filter(kind="retention", project=project_id).order_by("-at", "-position").first()
+    if latest is None or not reading.is_proved(latest.row()):
+        return Policy()
+    return Policy(evidence.parse_object(latest.facts)["days"], latest.at)
+
+
+def set_period(project_id: str, days: int | None, actor: str) -> Policy:
+    if days is not None and not (type(days) is int and 1 <= days <= MAX_DAYS):
+        raise Invalid("invalid_number", f"Give 1 to {MAX_DAYS:,} days, or none to keep everything.", "days")
+    if of_project(project_id).days != days:
+        sitelog.append("retention", project=project_id, actor=actor, facts={"days": days})
+    return of_project(project_id)
+
+
+def outlived(project_id: str, policy: Policy) -> QuerySet[Session]:
+    sealed_long_ago = Session.objects.filter(
+        project_id=project_id, created_at__lt=policy.cutoff, sealed_at__lt=policy.cutoff
+    )
+    return sealed_long_ago.filter(body__isnull=False)
+
+
+def dispose(project_id: str) -> Erasure | None:
+    """Erase, whole, the project's sessions that are past their period and under no hold."""
+    policy = of_project(project_id)
+    if policy.applies_from is None or clock.now() < policy.applies_from or not outlived(project_id, policy).exists():
+        return None
+    # A hold, or a longer period, that someone has hidden in the log shows only in a full scan.
+    if fault := logscan.scan(sitelog.current().name).fault:
+        raise LogBroken(fault)
+    held = {hold.session for hold in holds.in_force([project_id])}
+    if None in held:
+        return None
+    targets: scope.Targets = {}
+    for session_id in outlived(project_id, policy).order_by("created_at").values_list("id", flat=True).iterator():
+        together = {} if session_id in targets else scope.targets({session_id: None})
+        if all(id_ not in held and _is_disposable(id_, policy) for id_ in together):
+            targets |= together
+        if len(targets) >= _SESSIONS_A_DISPOSAL:
+            break
+    if not targets:
+        return None
+    reason = f"The project's retention period of {policy.days:,} days has passed."
+    request = Erasure.objects.create(
+        project=project_id, targets=targets, reason=reason, basis="retention", requested_at=clock.now()
+    )
+    try:
+        carrying_out.commit(request, None)
+    finally:
+        Erasure.objects.filter(id=request.id, status="pending").delete()
+    return carrying_out.finish(request.id)
+
+
+def _is_disposable(session_id: str, policy: Policy) -> bool:
+    """The age comes from the signed seal, not from a column. A tampered session is kept for people to look at."""
+    seals = reading.proved_entries(session_id, "seal")
+    return bool(seals) and seals[0].at < policy.cutoff and verification.verify(session_id).outcome.verdict != "tampered"

@@ -1,0 +1,72 @@
+"""What an erasure takes with it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from django.db.models import Count, Q, QuerySet
+
+from ledger.errors import Invalid, NotFound
+from ledger.format.erasures import to_ranges
+from ledger.models import Record, Session
+from verifier.imports import originals
+from verifier.reports import storage
+
+Targets = dict[str, list[list[int]] | None]
+"""By session id: ranges of sequences, or None for the whole session."""
+
+MAX_RANGES = 400
+
+
+def targets(chosen: Mapping[str, Iterable[int] | None]) -> Targets:
+    """From sessions and their chosen sequences. An import shares one original file, so it goes whole."""
+    found: Targets = {}
+    for session_id, sequences in chosen.items():
+        session = Session.objects.filter(id=session_id).defer("body").first()
+        if session is None:
+            raise NotFound("not_found", "There is no such session.")
+        ranges = None if sequences is None else to_ranges(sequences)
+        if ranges is not None and not (ranges and ranges[0][0] >= 0 and ranges[-1][1] < session.count):
+            held = f"records 0 to {session.count - 1}" if session.count else "no records"
+            raise Invalid("no_such_record", f"Name at least one record. This session has {held}.", "sequences")
+        if len(ranges or []) > MAX_RANGES:
+            raise Invalid("too_scattered", f"Ask for at most {MAX_RANGES} separate runs of records.", "sequences")
+        if session_id not in found:
+            found |= {session_id: ranges, **dict.fromkeys(originals.erased_together(session))}
+    return found
+
+
+def records(session_id: str, ranges: list[list[int]] | None) -> QuerySet[Record]:
+    within = Q(*(Q(sequence__range=span) for span in ranges or []), _connector=Q.OR)
+    return Record.objects.filter(within, session_id=session_id)
+
+
+@dataclass(frozen=True)
+class Preview:
+    session: str
+    ranges: list[list[int]] | None
+    records: int
+    """Those that still have content."""
+    blobs: int
+    """How many of them are checkpoints or replay material."""
+    reports: int
+
+
+def preview(chosen: Targets) -> list[Preview]:
+    return [
+        Preview(
+            session_id,
+            ranges,
+            **records(session_id, ranges)
+            .filter(body__isnull=False)
+            .aggregate(records=Count("id"), blobs=Count("id", filter=Q(action_type__in=["checkpoint", "replay"]))),
+            reports=storage.covering(session_id).filter(erased_at=None, issued_at__isnull=False).count(),
+        )
+        for session_id, ranges in chosen.items()
+    ]
+
+
+def in_words(ranges: list[list[int]] | None) -> str:
+    if ranges is None:
+        return "The whole session"
+    spans = ", ".join(str(first) if first == last else f"{first} to {last}" for first, last in ranges)
+    return f"Record {spans}" if spans.isdigit() else f"Records {spans}"

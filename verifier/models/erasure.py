@@ -1,0 +1,46 @@
+from typing import Any
+
+from django.db import models
+
+from ledger import keys
+from ledger.fields import JSONText, Text, new_id
+
+
+class Erasure(models.Model):
+    """A request to erase, and what became of it. The erasure itself is an entry in the site log."""
+
+    id = Text(primary_key=True, default=new_id)
+    project = Text()
+    targets = JSONText()  # by session id: ranges of sequences, or null for the whole session
+    reason = JSONText()
+    basis = Text()  # request or retention
+    status = Text(default="pending")  # pending, rejected, erasing or done
+    requested_at = Text()
+    requested_by = Text(null=True)
+    requested_by_name = Text(default="")
+    decided_at = Text(null=True)
+    decided_by = Text(null=True)
+    decided_by_name = Text(default="")
+    removed = JSONText(default=dict)  # counts
+    certificate = Text(null=True)  # a report's id
+    mac = Text(default="")  # or one officer could forge the other's half
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["requested_at", "id"], name="erasure_by_time"),
+            models.Index(fields=["status"], name="erasure_by_status"),
+        ]
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        self.mac = keys.mac("erasure", *self._signed_values())
+        super().save(*args, **kwargs)
+
+    def _signed_values(self) -> list[Any]:
+        return [getattr(self, field.attname) for field in self._meta.concrete_fields if field.name != "mac"]
+
+    @property
+    def authentic(self) -> bool:
+        try:
+            return keys.mac_matches(self.mac, "erasure", *self._signed_values())
+        except ValueError:
+            return False

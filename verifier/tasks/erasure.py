@@ -1,0 +1,45 @@
+"""Certificates, disposal under retention periods, and finishing erasures that were cut short."""
+
+from datetime import timedelta
+from functools import partial
+
+from ledger import clock
+from ledger.format import times
+from ledger.models import LogEntry
+from verifier import jobs, schedule
+from verifier.erasure import carrying_out, requests, retention
+from verifier.models import Job
+from verifier.models.erasure import Erasure
+
+
+@jobs.handler(carrying_out.CERTIFICATE_JOB)
+def certify(job: Job, progress: jobs.Progress) -> None:
+    from verifier.erasure import certificate  # the PDF libraries are slow to import
+    from verifier.reports import issuing
+
+    issuing.issue(job, "erasure", partial(certificate.compose, requests.get(job.params["erasure"])))
+
+
+@jobs.handler("erasure_finish")
+def finish(job: Job, progress: jobs.Progress) -> None:
+    carrying_out.finish(job.params["erasure"])
+
+
+@jobs.handler("disposal")
+def dispose(job: Job, progress: jobs.Progress) -> None:
+    while retention.dispose(str(job.project)):
+        pass
+
+
+@schedule.every(120)
+def finish_interrupted() -> None:
+    if not Job.objects.filter(kind="erasure_finish", status__in=["queued", "running"]).exists():
+        a_while_ago = times.to_text(clock.moment() - timedelta(minutes=2))
+        for erasure in Erasure.objects.filter(status="erasing", decided_at__lt=a_while_ago):
+            jobs.enqueue("erasure_finish", params={"erasure": erasure.id}, bulk=True)
+
+
+@schedule.every(24 * 3600)
+def queue_disposals() -> None:
+    for project_id in set(LogEntry.objects.filter(kind="retention").values_list("project", flat=True)):
+        jobs.enqueue("disposal", project=project_id, bulk=True)

@@ -13,7 +13,7 @@ from verifier.checks import receipts
 from verifier.checks.receipts import BadReceipt, Receipt
 from verifier.checks.results import Check, Finding, Outcome
 
-CHECK = ("anchor", "Outside anchor")
+CHECK = ("anchor", "A party outside the site holds proof of it")
 LATE = timedelta(hours=48)
 NOT_ANCHORED = (
     "Not anchored: no outside party is known to hold proof of this record, "

@@ -30,7 +30,7 @@ def sections(examined: Examined) -> list[Section]:
             ("Receipt", confirmed),
             ("Covers", covered),
             ("Digest", Mono(anchor["digest"])),
-            ("To check it yourself", Quiet(f"{anchor['confirm']} The files are in the evidence bundle.")),
+            ("To check it yourself", Quiet(f"The files are in the evidence bundle. {anchor['confirm']}")),
         ]
         blocks.append(Facts(rows))
     return [Section("Outside anchors", blocks)]

@@ -26,12 +26,12 @@ class ProjectField(forms.ModelChoiceField):
 
 def start_of(day: date | None) -> str | None:
     """The day's first moment in the site's time zone, as stored text."""
-    return day and times.to_text(datetime.combine(day, time(), timezone.get_current_timezone()))
+    return times.to_text(datetime.combine(day, time(), timezone.get_current_timezone())) if day else None
 
 
 def end_of(day: date | None) -> str | None:
     """The first moment after the day."""
-    return day and start_of(day + timedelta(days=1))
+    return start_of(day + timedelta(days=1)) if day else None
 
 
 def day_of(start: str | None) -> date | None:

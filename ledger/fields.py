@@ -2,23 +2,32 @@
 
 import json
 import uuid
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.db import models
+
+
+class _Column:
+    """The stubs know neither `null=True` nor what a converter returns, so these columns read as any type."""
+
+    if TYPE_CHECKING:
+
+        def __get__(self, instance: Any, owner: Any) -> Any: ...
+        def __set__(self, instance: Any, value: Any) -> None: ...
 
 
 def new_id() -> str:
     return str(uuid.uuid4())
 
 
-class Text(models.TextField):
+class Text(_Column, models.TextField):
     def from_db_value(self, value: Any, *_: Any) -> str | None:
         if value is None or isinstance(value, str):
             return value
         return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
-class Bytes(models.BinaryField):
+class Bytes(_Column, models.BinaryField):
     """SQLite's string functions turn a blob into text; the bytes are the same, and so is the evidence."""
 
     def from_db_value(self, value: Any, *_: Any) -> bytes | None:
@@ -34,7 +43,7 @@ class Integer(models.BigIntegerField):
         return value if value is None or isinstance(value, int) else -1
 
 
-class JSONText(models.TextField):
+class JSONText(_Column, models.TextField):
     """JSON kept as ASCII text: PostgreSQL's own JSON type refuses NUL and unpaired surrogates."""
 
     def from_db_value(self, value: Any, *_: Any) -> Any:

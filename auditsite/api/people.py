@@ -33,9 +33,13 @@ def person_json(user: User) -> dict[str, Any]:
 
 
 def _scope(sent: dict[str, Any], before: people.Scope) -> people.Scope:
-    changes: dict[str, Any] = {name: None if sent[name] is None else inputs.time(sent[name], name) for name in _TIMES if name in sent}
+    changes: dict[str, Any] = {
+        name: None if sent[name] is None else inputs.time(sent[name], name) for name in _TIMES if name in sent
+    }
     if sent.get("projects") is not None:
-        changes["project_ids"] = [inputs.identifier(id_, "projects") for id_ in inputs.typed(sent["projects"], list, "projects")]
+        changes["project_ids"] = [
+            inputs.identifier(id_, "projects") for id_ in inputs.typed(sent["projects"], list, "projects")
+        ]
     elif "projects" in sent:
         changes["project_ids"] = None
     return replace(before, **changes)
@@ -70,7 +74,9 @@ class Person(ApiView):
     def get(self, request: Request, id: str) -> Response:
         return Response(person_json(people.get(id)))
 
-    @describe("change_person", "Change a person's access", body=obj(active=shapes.FLAG, **_ACCESS), answers={200: _PERSON})
+    @describe(
+        "change_person", "Change a person's access", body=obj(active=shapes.FLAG, **_ACCESS), answers={200: _PERSON}
+    )
     def patch(self, request: Request, id: str) -> Response:
         user, sent = people.get(id), self.fields("active", *_ACCESS)
         changed = people.change(

@@ -32,7 +32,12 @@ def _token_json(token: Token) -> dict[str, Any]:
 class Projects(ApiView):
     roles = {"GET": READ, "POST": MANAGE}
 
-    @describe("list_projects", "The token's project; for an admin, all", query=shapes.PAGING, answers={200: shapes.page_of(_PROJECT)})
+    @describe(
+        "list_projects",
+        "The token's project; for an admin, all",
+        query=shapes.PAGING,
+        answers={200: shapes.page_of(_PROJECT)},
+    )
     def get(self, request: Request) -> Response:
         visible = Project.objects.all() if self.principal.role in MANAGE else self.principal.projects()
         return self.listing(visible, ["created_at", "id"], lambda page: [_project_json(project) for project in page])

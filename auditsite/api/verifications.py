@@ -29,7 +29,7 @@ _VERIFICATION = obj(
     replay=nullable(OBJECT),
     anchors=list_of(OBJECT),
 )
-_NO_RESULT = {
+_NO_RESULT: dict[str, Any] = {
     "verdict": None,
     "reason": None,
     "limits": [],

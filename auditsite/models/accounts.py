@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, ClassVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
@@ -21,7 +21,7 @@ class User(AbstractBaseUser):
     # Two forged officers could approve an erasure, so an account counts only with the site's keyed digest.
     mac = Text(default="")
 
-    objects = BaseUserManager()
+    objects: ClassVar[BaseUserManager["User"]] = BaseUserManager()
 
     USERNAME_FIELD = "username"
     EMAIL_FIELD = "email"
@@ -44,7 +44,15 @@ class User(AbstractBaseUser):
 
     def _signed_values(self) -> tuple[Any, ...]:
         identity = self.id, self.username, self.email, self.password
-        return *identity, self.role, self.is_active, self.project_ids, self.opened_from, self.opened_before, self.expires_at
+        return (
+            *identity,
+            self.role,
+            self.is_active,
+            self.project_ids,
+            self.opened_from,
+            self.opened_before,
+            self.expires_at,
+        )
 
     @property
     def standing(self) -> str:

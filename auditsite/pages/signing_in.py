@@ -102,7 +102,11 @@ urlpatterns = [
     path("accounts/password/set/", account.password_set, name="account_set_password"),
     path("accounts/2fa/", include("allauth.mfa.urls")),
     path("accounts/oidc/<slug:provider_id>/login/", _with_provider(oidc.login), name="openid_connect_login"),
-    path("accounts/oidc/<slug:provider_id>/login/callback/", _with_provider(oidc.callback), name="openid_connect_callback"),
+    path(
+        "accounts/oidc/<slug:provider_id>/login/callback/",
+        _with_provider(oidc.callback),
+        name="openid_connect_callback",
+    ),
     path("accounts/oidc/cancelled/", single_sign_on.login_cancelled, name="socialaccount_login_cancelled"),
     path("accounts/first-admin/<str:secret>/", create_first_admin, name="first-admin"),
     path("accounts/welcome/<id:user_id>/<str:secret>/", set_password, name="set-password"),

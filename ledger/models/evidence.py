@@ -84,7 +84,9 @@ class Record(models.Model):
                 name="checkpoint_by_session",
                 condition=models.Q(action_type="checkpoint"),
             ),
-            models.Index(fields=["session", "sequence"], name="replay_by_session", condition=models.Q(action_type="replay")),
+            models.Index(
+                fields=["session", "sequence"], name="replay_by_session", condition=models.Q(action_type="replay")
+            ),
             models.Index(fields=["id"], name="checkpoint_by_id", condition=models.Q(action_type="checkpoint")),
         ]
 

@@ -32,4 +32,6 @@ class Command(SiteCommand):
         link = people.reset(user, None)
         self.stdout.write(f"{settings.COUNTERFOIL_SITE_URL or 'http://127.0.0.1:8000'}{link}")
         if not settings.COUNTERFOIL_SITE_URL:
-            self.stderr.write("If the site has another address or port, change that part of the link.", lambda text: text)
+            self.stderr.write(
+                "If the site has another address or port, change that part of the link.", lambda text: text
+            )

@@ -63,7 +63,7 @@ def measure(folder: Path, session_id: str, token: str) -> None:
                 "wsgi.input": body,
             }
             setup_testing_defaults(request)
-            application(request, require_created).close()
+            application(request, require_created).close()  # type: ignore[arg-type]
     sealing.seal(session_id, None)
     uploaded = time.perf_counter()
     if verification.verify(session_id).outcome.verdict != "verified":

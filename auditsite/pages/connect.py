@@ -15,6 +15,7 @@ from auditsite.accounts.principals import Principal
 from auditsite.display import snippets
 from auditsite.models import Token
 from auditsite.pages import slots
+from auditsite.templatetags.text import plain
 from ledger import inputs, projects
 from ledger.errors import Invalid
 from ledger.models import Record
@@ -28,7 +29,7 @@ class AgentTokenForm(forms.Form):
 
     def __init__(self, principal: Principal, data: Any) -> None:
         super().__init__(data, initial={"project": principal.own_project_id()})
-        self.fields["project"].choices = list(principal.projects().values_list("id", "name"))  # type: ignore[attr-defined]
+        self.fields["project"].choices = [(project.id, plain(project.name)) for project in principal.projects()]  # type: ignore[attr-defined]
 
     def clean_name(self) -> str:
         try:

@@ -13,6 +13,7 @@ from django.views.decorators.http import require_POST
 from auditsite.accounts.access import PageRequest, allow
 from auditsite.accounts.principals import Principal
 from auditsite.accounts.roles import MANAGE
+from auditsite.forms import ProjectField
 from auditsite.pages import slots
 from ledger import projects
 from ledger.models import Project
@@ -24,7 +25,7 @@ slots.link("Replay keys", "replay-keys", icon="replay", menu="settings", roles=M
 
 
 class ProjectForm(forms.Form):
-    project = forms.ModelChoiceField(Project.objects.none(), empty_label=None)
+    project = ProjectField(Project.objects.none(), empty_label=None)
 
     def __init__(self, principal: Principal, *sent: Any) -> None:
         super().__init__(*sent)

@@ -206,11 +206,10 @@ class _Walk:
             ("links", "Each record links to the one before"),
             ("sequence", "Records are numbered without gaps"),
         ):
-            self._report(name, title, *[f"{count:,} of {count:,}"] * 2, checked=count > 0)
+            self._report(name, title, f"{count:,} of {count:,}" if count else None)
         binding = max(self.commitments, key=lambda commitment: (commitment.final, commitment.count), default=None)
-        covered = binding.count if binding else 0
-        self._report("count", "The number of records is right", str(covered), str(covered), checked=bool(binding))
-        self._report("root", "The Merkle root is right", *[binding and binding.root] * 2, checked=bool(binding))
+        self._report("count", "The number of records is right", str(binding.count) if binding else None)
+        self._report("root", "The Merkle root is right", binding.root if binding else None)
         if self.erased_count:
             message = f"The content of {self.erased_count:,} of {count:,} records was erased, as the site log shows."
             self.outcome.limit("erased", message)
@@ -268,12 +267,13 @@ class _Walk:
         if not explained:
             self.outcome.fail(finding)
 
-    def _report(self, name: str, title: str, expected: str | None, found: str | None, checked: bool) -> None:
+    def _report(self, name: str, title: str, value: str | None) -> None:
+        """`value` is what was both expected and found if the check passed; None if there was nothing to check."""
         failure = self.first_failure.get(name)
         if failure:
             self.outcome.checks.append(Check(name, title, "failed", failure.expected, failure.found))
         else:
-            self.outcome.checks.append(Check(name, title, "passed" if checked else "unproved", expected, found))
+            self.outcome.checks.append(Check(name, title, "passed" if value else "unproved", value, value))
 
 
 def shorten(stored: object) -> str | None:

@@ -25,13 +25,12 @@ def application() -> Any:
     start_django()
     from hashlib import sha256
 
-    from django.core.wsgi import get_wsgi_application
     from django.db import transaction
     from django.urls import path
     from rest_framework import serializers
     from rest_framework.response import Response
 
-    from auditsite import urls
+    from auditsite import urls, wsgi
     from auditsite.api.base import ApiView
     from ledger import clock
     from ledger.fields import new_id
@@ -71,7 +70,7 @@ def application() -> Any:
             return Response({"count": session.count}, status=201)
 
     urls.urlpatterns.insert(0, path("api/v1/sessions/<id:id>/plain/", Plain.as_view()))
-    return get_wsgi_application()
+    return wsgi.application
 
 
 @contextmanager

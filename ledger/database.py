@@ -11,7 +11,7 @@ from django.db import connection, transaction
 from ledger.fields import new_id
 from ledger.format.evidence import RecordRow
 
-_FETCH_ROWS = 512
+_FETCH_ROWS = 256
 _LARGE = 32 * 1024
 _COLUMNS = [f'"{name}"' for name in RecordRow._fields]
 _TYPES = ["int8", *["text"] * 8, "bytea", "bytea", "text"]

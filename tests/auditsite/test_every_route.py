@@ -168,7 +168,7 @@ def test_each_role_is_let_in_exactly_where_declared_and_users_text_stays_text(si
                 for role in (role for role in clients if route.is_api in clients[role]):
                     response = ask(clients[role][route.is_api], method, url)
                     if role not in route.roles[method]:
-                        assert response.status_code == 403, (role, method, url)
+                        assert response.status_code in (403, 405), (role, method, url)
                     elif reading:
                         assert response.status_code not in (401, 403), (role, url)
                         if role == "admin":

@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
+from itertools import repeat
+from operator import add
 from typing import Any, Literal
 
 from ledger.format import evidence
@@ -19,6 +21,7 @@ RecordState = Literal["sound", "erased", "changed"]
 OnServerRecord = Callable[[RecordRow, RecordState], None]
 
 _ACTIONS = frozenset(ACTION_TYPES)
+_digest, _hexdigest = type(sha256()).digest, type(sha256()).hexdigest
 
 
 @dataclass(frozen=True)
@@ -87,47 +90,34 @@ class _Walk:
         self.erased_count = 0
 
     def feed(self, rows: Sequence[Any]) -> None:
-        leaves = []
-        session_hash, expected, previous = self.session_hash, self.next_sequence, self.previous
-        # The hot path of the whole product: a sound action needs no call but the hashes.
-        for row in rows:
-            sequence, id_, at, received, agent, action_type, submitter, body_hash, link, salt, body, stored = row
-            header = (
-                RECORD_TAG,
-                session_hash,
-                sequence,
-                id_,
-                at,
-                received,
-                agent,
-                action_type,
-                submitter,
-                body_hash,
-                link,
-            )
-            try:
-                leaf = sha256(b"\x00" + encode_header(header)).digest()
-                sound = (
-                    sha256(salt + body).hexdigest() == body_hash
-                    and len(salt) == SALT_BYTES
-                    and leaf.hex() == stored
-                    and link == previous
-                    and sequence == expected
-                    and action_type in _ACTIONS
-                )
-            except (TypeError, UnicodeEncodeError):
-                sound = False
-            if sound:
-                expected, previous = expected + 1, stored
-            else:
-                self.next_sequence, self.previous = expected, previous
-                leaf = self._examine(RecordRow._make(row))
-                expected, previous = self.next_sequence, self.previous
-            leaves.append(leaf)
-        self.next_sequence, self.previous = expected, previous
         if rows:
             self.last_received_at = rows[-1][3]
-        self._grow(leaves)
+            self._grow(self._all_sound(rows) or [self._examine(RecordRow._make(row)) for row in rows])
+
+    def _all_sound(self, rows: Sequence[Any]) -> list[bytes] | None:
+        """The leaf hashes, if every row is a sound action; else None, and `_examine` judges each.
+
+        This is the product's hot path, so it works on whole columns and leaves the loops to C.
+        """
+        *header, salts, bodies, stored = zip(*rows, strict=True)
+        sequences, _, _, _, _, action_types, _, body_hashes, links = header
+        headers = zip(repeat(RECORD_TAG), repeat(self.session_hash), *header)
+        try:
+            leaves = list(map(_digest, map(sha256, map(b"\x00".__add__, map(encode_header, headers)))))
+            sound = (
+                tuple(map(bytes.hex, leaves)) == stored
+                and tuple(map(_hexdigest, map(sha256, map(add, salts, bodies)))) == body_hashes
+                and set(map(len, salts)) == {SALT_BYTES}
+                and links == (self.previous, *stored[:-1])
+                and sequences == tuple(range(self.next_sequence, self.next_sequence + len(rows)))
+                and _ACTIONS.issuperset(action_types)
+            )
+        except (TypeError, UnicodeEncodeError):
+            return None
+        if not sound:
+            return None
+        self.next_sequence, self.previous = self.next_sequence + len(rows), stored[-1]
+        return leaves
 
     def _grow(self, leaves: list[bytes]) -> None:
         start, used = self.frontier.size, 0
@@ -139,7 +129,7 @@ class _Walk:
         self.frontier.extend(leaves[used:])
 
     def _examine(self, row: RecordRow) -> bytes:
-        """Judge a record that is not a plainly sound action, and return its leaf hash."""
+        """Judge one record, and return its leaf hash."""
         numbered = type(row.sequence) is int and row.sequence >= 0
         at = row.sequence if numbered else self.next_sequence
         digest = evidence.record_hash(self.session_hash, row if numbered else row._replace(sequence=-1))

@@ -9,7 +9,7 @@ from django.dispatch import Signal
 from ledger import database, sitelog, triggers
 from ledger.errors import Unavailable
 from ledger.format.evidence import EntryRow
-from ledger.models import LogEntry, Session
+from ledger.models import LogEntry, Record, Session
 
 erased = Signal()
 """Sent with `session_id`, `ranges` and `session_body` in the erasure's transaction, for whoever holds copies."""
@@ -32,8 +32,11 @@ def erase(
     """
     whole = ranges is None
     comments = LogEntry.objects.filter(session=session.id, body__isnull=False).exclude(kind="erasure")
+    # Not `session.count`: if that was changed, the entry would spare records or excuse some that are yet to come.
+    numbered = Record.objects.filter(session_id=session.id, sequence__range=(0, 2**62)).order_by("-sequence")
+    everything = [[0, last] for last in numbered.values_list("sequence", flat=True)[:1]]
     named = {
-        "ranges": [[0, session.count - 1]] if whole and session.count else ranges or [],
+        "ranges": everything if whole else ranges,
         "session_body": whole,
         "entry_bodies": sorted(comments.exclude(body_hash=None).values_list("body_hash", flat=True)) if whole else [],
     }

@@ -6,11 +6,13 @@ import tempfile
 from pathlib import Path
 from typing import IO
 
+UNFINISHED = ".writing-"
+
 
 def write_once(path: Path, content: bytes | IO[bytes]) -> bool:
     """Create `path` with mode 0600. Returns False, changing nothing, if it exists; safe across processes."""
     _make_folder(path.parent)
-    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".writing-")
+    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=UNFINISHED)
     try:
         with os.fdopen(descriptor, "wb") as file:
             if isinstance(content, bytes):

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.db.models import F, Q
 
-from ledger import seals, sitelog
+from ledger import inputs, seals, sitelog
 from ledger.format.evidence import EntryRow
 from ledger.models import LogEntry, Session
 from ledger.sessions import opened_unlogged
@@ -38,7 +38,8 @@ def log_progress() -> int:
     adopted = LogEntry.objects.filter(kind="adopt").values("session")
     unlogged = Q(unlogged_mark__isnull=False) & ~Q(id__in=adopted)
     grown = Session.objects.filter(Q(count__gt=F("logged_count")) | unlogged, sealed_at=None)
-    due = sorted(grown.values_list("id", flat=True))
+    # A row whose ids are damaged may not even fit in an entry, and must not hold up the others.
+    due = sorted(ids[0] for ids in grown.values_list("id", "project_id") if all(map(inputs.is_id, ids)))
     written = 0
     for start in range(0, len(due), _SESSIONS_A_HEAD):
         # A session that the store knows as sealed has been reopened by someone: sign nothing more for it.

@@ -1,18 +1,19 @@
 """Evidence for display. Everything is hashed again on the way out, so changed text never passes for sound."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-from ledger import proofs
-from ledger.errors import Conflict
+from ledger import proofs, seals, sessions
+from ledger.errors import Conflict, StoreUnreachable
 from ledger.format import canonical, evidence
 from ledger.format.erasures import Erasures
 from ledger.format.evidence import EntryRow, RecordRow
 from ledger.format.merkle import ProofError
 from ledger.models import LogEntry, Record, Session
-from ledger.trees import Tree, from_hex
+from ledger.trees import BLOCK, Tree, from_hex
 
 State = Literal["sound", "erased", "changed", "unproved"]
 """`unproved`: it matches its own hash, but damage elsewhere keeps it from being tied to the signed log."""
@@ -63,15 +64,26 @@ def erasures(session_id: str) -> Erasures:
 
 
 def session_body(session: Session) -> Shown:
-    """The session's header and body against its stored hash. Whether the log agrees is for Verify to say."""
+    """The session's header and body against its stored hash, and that against the entry that opened it."""
     try:
         if evidence.session_hash(session.row()) != session.session_hash:
             return Shown("changed", session.body)
     except canonical.InvalidJSON:
         return Shown("changed", session.body)
+    if (doubt := _doubt_about_header(session)) is not None:
+        return Shown(doubt, session.body)
     if session.salt is None and session.body is None and erasures(session.id).session_body:
         return Shown("erased", None)
     return Shown(_state(session.salt, session.body, session.body_hash), session.body)
+
+
+def _doubt_about_header(session: Session) -> State | None:
+    opening = [entry.row() for entry in LogEntry.objects.filter(session=session.id, kind__in=["open", "adopt"])]
+    if proved := next(filter(is_proved, opening), None):
+        return None if evidence.parse_object(proved.facts)["session_hash"] == session.session_hash else "changed"
+    if sessions.opened_unlogged(session):
+        return None
+    return "unproved" if any(session.session_hash in row.facts for row in opening) else "changed"
 
 
 def entry(row: EntryRow) -> ShownEntry:
@@ -108,12 +120,19 @@ class _Logged:
 
     def __init__(self, session: Session) -> None:
         covering = proofs.covering_entry(session.id)
-        self._provable = is_proved(covering) if covering else session.sealed_at is None
-        facts = evidence.parse_object(covering.facts) if covering and self._provable else {}
+        was_sealed = session.sealed_at is not None
+        if not was_sealed and not (covering and covering.kind == "seal"):
+            with suppress(StoreUnreachable):
+                was_sealed = seals.read(session.id) is not None
+            if was_sealed:
+                covering = proofs.covering_entry(session.id)  # it may have been sealed just now
         self._sealed = covering is not None and covering.kind == "seal"
+        self._provable = (self._sealed or not was_sealed) and (covering is None or is_proved(covering))
+        facts = evidence.parse_object(covering.facts) if covering and self._provable else {}
         self._count, self._root = facts.get("count", 0), from_hex(facts.get("root"))
         self._vouched = {self._count - 1: facts.get("head")}
-        self._tree = Tree.of_session(session.id)
+        self._tree = Tree.of_session(session.id).quick()
+        self._failed_blocks: set[int] = set()  # the rows of a block have the rest of their path in common
 
     def judge(self, row: RecordRow) -> State:
         if not self._provable:
@@ -121,9 +140,12 @@ class _Logged:
         if row.sequence >= self._count:
             return "changed" if self._sealed else "sound"
         if row.sequence not in self._vouched:
+            if row.sequence // BLOCK in self._failed_blocks:
+                return "unproved"
             try:
                 self._tree.inclusion(from_hex(row.hash), row.sequence, self._count, self._root)
             except ProofError:
+                self._failed_blocks.add(row.sequence // BLOCK)
                 return "unproved"
         elif self._vouched[row.sequence] != row.hash:
             return "changed"

@@ -11,7 +11,7 @@ from django.db import IntegrityError, transaction
 from ledger import clock, database, sessions
 from ledger.actions import Draft
 from ledger.errors import Conflict, Gone, Invalid
-from ledger.format.evidence import RECORD_TAG, SALT_BYTES, RecordRow, encode_header
+from ledger.format.evidence import RECORD_TAG, SALT_BYTES, RecordRow, encode_header, is_digest
 from ledger.format.merkle import Frontier, ProofError
 from ledger.models import Record, Session
 from ledger.rows import update
@@ -70,6 +70,8 @@ def _already_stored(session: Session, drafts: Sequence[Draft]) -> list[RecordRow
 
 
 def frontier_of(session: Session) -> Frontier:
+    if not (is_digest(session.session_hash) and (session.head is None or is_digest(session.head))):
+        raise damaged()
     try:
         return Tree.of_session(session.id).frontier(session.count, from_hex(session.root), session.frontier)
     except ProofError:

@@ -94,6 +94,8 @@ def tip(stored: heads.StoredHead | None) -> Tip:
     if stored.generation >= log.generation:
         if stored_head.log != log.name:
             raise LogBroken("the store holds the head of a log that the database does not know.")
+        if stored.generation != log.generation:  # new heads would be filed behind the old, and never be the newest
+            raise LogBroken("the database and the store disagree on which log this is.")
         if stored_head.size > head.size:
             raise LogBroken(
                 f"the database holds {head.size:,} entries, but the store has a head signed for {stored_head.size:,}."

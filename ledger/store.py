@@ -6,8 +6,9 @@ Every function raises `StoreUnreachable` otherwise.
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from datetime import UTC, datetime, timedelta
 from hashlib import sha256
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from django.core.files.storage import storages
 
@@ -87,6 +88,18 @@ def names(folder: str = "") -> Iterator[str]:
     with _backend() as backend:
         yield from backend.names(folder)
     require_reachable()
+
+
+def age(name: str) -> timedelta:
+    with _backend() as backend:
+        return datetime.now(UTC) - cast(datetime, backend.get_modified_time(name)).astimezone(UTC)
+
+
+def discard_unfinished(folder: str) -> None:
+    """Remove what writers that died left half written. One that is still alive fails as in an outage."""
+    require_reachable()
+    with _backend() as backend:
+        backend.discard_unfinished(folder)
 
 
 def delete(name: str) -> None:

@@ -14,7 +14,8 @@ from ledger.format.merkle import Frontier, Node, ProofError
 from ledger.models import Record, Subtree
 
 STORED_FROM_LEVEL = 6
-_BLOCK = 1 << STORED_FROM_LEVEL
+BLOCK = 1 << STORED_FROM_LEVEL
+_QUICK_LEVEL = 8
 _NO_HASH = bytes(32)
 
 Leaves = Callable[[QuerySet[Any]], Iterable[tuple[int, bytes]]]
@@ -37,12 +38,20 @@ def from_hex(text: str | None) -> bytes:
 
 
 class Tree:
-    def __init__(self, name: str, rows: Callable[[], QuerySet[Any]], position: str, recompute: Leaves | None = None) -> None:
+    def __init__(
+        self, name: str, rows: Callable[[], QuerySet[Any]], position: str, recompute: Leaves | None = None
+    ) -> None:
         self.name = name
         self._find_rows = rows
         self._position = position
         self._sources: list[Leaves] = [self._stored_leaves, *([recompute] if recompute else [])]
         self._rebuilt: dict[tuple[Leaves, Node], bytes] = {}
+        self._quick = False
+
+    def quick(self) -> "Tree":
+        """For pages: a large subtree is rebuilt from its two stored halves only, so the cost has a bound."""
+        self._quick = True
+        return self
 
     @classmethod
     def of_session(cls, session_id: str) -> "Tree":
@@ -97,6 +106,30 @@ class Tree:
 
         return list(self.first_that_holds(prove))
 
+    def check_stretch(self, start: int, end: int, size: int, root: bytes) -> None:
+        """Raises ProofError unless the rows [start, end), each recomputed, are the leaves under this root."""
+        if not 0 <= start <= end <= size:
+            raise ProofError(f"A tree of {size} leaves has no leaves {start} to {end}.")
+        rows = iter(self._sources[-1](self._between((start, end))))
+        inside = []
+        for level, index in merkle.tiling(start, end):
+            frontier = Frontier()
+            while batch := list(islice(rows, min(4096, (1 << level) - frontier.size))):
+                frontier.extend([digest for _, digest in batch])
+            if frontier.size != 1 << level:
+                raise ProofError(f"Some of the leaves {start} to {end} are missing.")
+            inside.append(((level, index), frontier.root()))
+        if next(rows, None) is not None:
+            raise ProofError(f"There are more leaves than {start} to {end}.")
+        before, after = merkle.tiling(0, start), merkle.tiling(end, size)
+
+        def check(reader: merkle.Subtrees) -> None:
+            outside = list(zip(before + after, reader(before + after), strict=True))
+            if merkle.root_from([*outside[: len(before)], *inside, *outside[len(before) :]]) != root:
+                raise ProofError(f"The leaves {start} to {end} do not lead to root {root.hex()}.")
+
+        self.first_that_holds(check)
+
     def first_that_holds(self, attempt: Callable[[merkle.Subtrees], Any]) -> Any:
         failure = None
         for reader in self._readers():
@@ -116,8 +149,8 @@ class Tree:
         stored = {}
         if large and use_stored:
             stored = dict(Subtree.objects.filter(tree=self.name, node__in=large).values_list("node", "hash"))
-        blocks = {(index << level) // _BLOCK for level, index in nodes if level < STORED_FROM_LEVEL}
-        leaves = dict(source(self._between(*((block * _BLOCK, (block + 1) * _BLOCK) for block in blocks))))
+        blocks = {(index << level) // BLOCK for level, index in nodes if level < STORED_FROM_LEVEL}
+        leaves = dict(source(self._between(*((block * BLOCK, (block + 1) * BLOCK) for block in blocks))))
 
         def read(node: Node) -> bytes:
             level, index = node
@@ -128,8 +161,12 @@ class Tree:
         return [read(node) for node in nodes]
 
     def _rebuild(self, node: Node, source: Leaves) -> bytes:
+        level, index = node
+        if self._quick and level > _QUICK_LEVEL:
+            halves = [node_number((level - 1, 2 * index + side)) for side in (0, 1)]
+            stored = dict(Subtree.objects.filter(tree=self.name, node__in=halves).values_list("node", "hash"))
+            return merkle.node_hash(*(stored.get(half, _NO_HASH) for half in halves))
         if (source, node) not in self._rebuilt:
-            level, index = node
             leaves = (digest for _, digest in source(self._between((index << level, index + 1 << level))))
             frontier = Frontier()
             while batch := list(islice(leaves, 4096)):

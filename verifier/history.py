@@ -6,13 +6,18 @@ from dataclasses import dataclass, field
 from ledger import heads, keys, seals, sitelog
 from ledger.errors import LogBroken, StoreUnreachable
 from ledger.format import canonical, evidence
+from ledger.format.erasures import Erasures
 from ledger.format.evidence import EntryRow
 from ledger.format.merkle import ProofError
 from ledger.format.notes import Head, NoteError, UnknownSigner
 from ledger.models import Log, LogEntry
 from ledger.trees import Tree, from_hex
+from verifier.checks.chain import shorten
 from verifier.checks.results import Check, Finding, Outcome
 from verifier.checks.session import History
+
+MAX_STRETCH = 10_000
+"""How many entries of the log Verify recomputes in looking for a hidden one. More are left to the site audit."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,7 @@ class Gathered:
     log_fault: str | None = None
 
 
-def gather(outcome: Outcome, session_id: str, store: StoreView) -> Gathered:
+def gather(outcome: Outcome, session_id: str, store: StoreView, log_scanned: bool = False) -> Gathered:
     """Call inside the snapshot. Findings about the entries themselves go into `outcome`."""
     prover = _Prover(store)
     gathered = Gathered(History([]), prover.heads)
@@ -70,18 +75,22 @@ def gather(outcome: Outcome, session_id: str, store: StoreView) -> Gathered:
         with suppress(canonical.InvalidJSON, TypeError, ValueError):
             if row.kind == "erasure":
                 facts = evidence.parse_object(row.facts)
-                History([], doubtful_erasures=[facts]).erasures()
-                gathered.history.doubtful_erasures.append(facts)
+                if all(type(end) is int for pair in Erasures([facts]).ranges for end in pair):
+                    gathered.history.doubtful_erasures.append(facts)
     if doubtful and prover.unknown_signer:
         outcome.unproved("key_unavailable", "The site log is signed by a key that this site does not hold or trust.")
     elif doubtful:
         outcome.unproved("log_broken", "The site log is damaged, so its entries about this session cannot be proved.")
-    if gathered.log_fault or gathered.unproved:
+    may_hide = not doubtful and _may_hide_entries(outcome, gathered, prover, log_scanned)
+    if may_hide:
+        message = "The site log is damaged where it could hold an entry about this session. Run the site audit."
+        outcome.unproved("log_broken", message)
+    if gathered.log_fault or gathered.unproved or may_hide:
         outcome.limit("log_broken", f"The site log is broken: {gathered.log_fault or 'some entries cannot be proved.'}")
 
     total = len(stored)
     status = "failed" if outcome.finding_count > findings_before else "passed"
-    if status == "passed" and (doubtful or store.outage or not total):
+    if status == "passed" and (doubtful or may_hide or store.outage or not total):
         status = "unproved"
     proved = f"{total - len(gathered.unproved):,} of {total:,}"
     title = "The session's log entries lie under a signed head"
@@ -114,10 +123,17 @@ class _Prover:
         if stored_leaf != leaf and any(self._lies_under(entry, stored_leaf, head) for head in candidates):
             message = f"Entry {entry.position} of the site log, about this session, was changed."
             return Finding("entry_changed", message, None, stored_leaf.hex(), leaf.hex())
+        message = "The site log holds an entry about this session that the site never signed."
+        if entry.log not in self.logs and self._knows_every_log():
+            return Finding("entry_unsigned", message, None, "one of this site's logs", shorten(entry.log))
         if entry.log in self._ends_known and not any(0 <= entry.position < head.size for head in candidates):
-            message = "The site log holds an entry about this session that the site never signed."
             return Finding("entry_unsigned", message, None, f"below {candidates[0].size}", str(entry.position))
         return False
+
+    def _knows_every_log(self) -> bool:
+        generations = sorted(log.generation for log in self.logs.values() if self._signed_heads(log.name))
+        newest = self._store.head
+        return newest is not None and generations[: newest.generation] == list(range(1, newest.generation + 1))
 
     def _lies_under(self, entry: LogEntry, leaf: bytes, head: Head) -> bool:
         tree = self._trees.setdefault(entry.log, sitelog.tree(entry.log))
@@ -176,6 +192,36 @@ def _hold_against_stored_seal(outcome: Outcome, session_id: str, store: StoreVie
     # The copy carries its own proof, so the records are held against it whatever became of the database's entry.
     entries[:] = [*(entry for entry in entries if entry.kind != "seal"), copy]
     gathered.heads.setdefault(head.log, head)
+
+
+def _may_hide_entries(outcome: Outcome, gathered: Gathered, prover: _Prover, log_scanned: bool) -> bool:
+    """Recompute the log from the session's opening to its seal, or to the end while it is open.
+
+    A `progress` entry that was deleted or disowned would let records be rewritten and then sealed. Nothing in the
+    database can say whose a damaged entry was, so any damage in that stretch counts.
+    """
+    told = [entry for entry in gathered.history.entries if entry.kind in ("open", "adopt", "progress", "seal")]
+    if outcome.finding_count or not told:
+        return False
+    seal = gathered.history.seal
+    name = (seal or told[-1]).log
+    head = gathered.heads[name]
+    start = min((entry.position for entry in told if entry.log == name and entry.kind in ("open", "adopt")), default=0)
+    end = seal.position + 1 if seal else head.size
+    if end - start == sum(entry.log == name and start <= entry.position < end for entry in gathered.history.entries):
+        return False
+    if not (name in prover.logs and prover.logs[name].fault):
+        if log_scanned:
+            return False
+        if end - start > MAX_STRETCH:
+            message = "This session was open for so long that only the site audit can find a hidden log entry about it."
+            outcome.limit("log_not_scanned", message)
+            return False
+    try:
+        sitelog.tree(name).check_stretch(start, end, head.size, head.root)
+    except ProofError:
+        return True
+    return False
 
 
 def _not_made_good_by_adoption(gathered: Gathered, prover: _Prover) -> list[EntryRow]:

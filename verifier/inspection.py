@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ledger import inputs
 from ledger.format import canonical, evidence
 from ledger.format.evidence import RecordRow, SessionRow
 from ledger.format.notes import Head
@@ -38,7 +39,7 @@ class Subject:
     @property
     def project(self) -> str | None:
         logged = (entry.project for entry in self.history.entries)
-        return next(logged, self.session.project if self.session else None)
+        return next(logged, self.session.project if self.session and inputs.is_id(self.session.project) else None)
 
 
 class Inspection:

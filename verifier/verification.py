@@ -22,16 +22,19 @@ Progress = Callable[[int, int], None]
 Witness = Callable[[Subject], Inspection]
 
 
-def verify(session_id: str, *, progress: Progress | None = None, witness: Witness | None = None) -> Subject:
+def verify(
+    session_id: str, *, progress: Progress | None = None, witness: Witness | None = None, log_scanned: bool = False
+) -> Subject:
     """Verify a session; `verdicts.record` keeps the result.
 
     `witness` makes one more inspection, which runs last. It is made anew if the run has to start again.
+    `log_scanned` is for a caller that has just scanned the whole log: Verify need not look for hidden entries again.
     """
     while True:
         erasures = LogEntry.objects.filter(session=session_id, kind="erasure").count()
         subject, store = Subject(session_id, clock.now()), StoreView.read(session_id)
         with database.snapshot():
-            _examine(subject, store, progress, witness)
+            _examine(subject, store, progress, witness, log_scanned)
         # An erasure deletes blobs that our snapshot still named. That must not pass for tampering.
         if subject.outcome.verdict == "verified" or (
             LogEntry.objects.filter(session=session_id, kind="erasure").count() == erasures
@@ -54,11 +57,13 @@ def _inspections() -> list[type[Inspection]]:
     return sorted(found, key=lambda inspection: inspection.order)
 
 
-def _examine(subject: Subject, store: StoreView, progress: Progress | None, witness: Witness | None) -> None:
+def _examine(
+    subject: Subject, store: StoreView, progress: Progress | None, witness: Witness | None, log_scanned: bool
+) -> None:
     outcome = subject.outcome
     outcome.details.update(trail=None, replay=None)
     session = Session.objects.filter(id=subject.id).first()
-    gathered = gather(outcome, subject.id, store)
+    gathered = gather(outcome, subject.id, store, log_scanned)
     subject.history, subject.heads = gathered.history, gathered.heads
     subject.session = session.row() if session else None
     if failed_at := verdicts.last_failure(subject.id):

@@ -1,5 +1,6 @@
 """What is hashed: session headers, record headers, log entries and their salted bodies."""
 
+import re
 from collections.abc import Iterable
 from hashlib import sha256
 from typing import Any, NamedTuple
@@ -34,6 +35,8 @@ PREFIX_KINDS = ("progress", "seal", "adopt", "signoff")
 
 SESSION_KINDS = ("open", *PREFIX_KINDS, "verdict", "report", "exception", "hold", "release", "erasure")
 """Every kind of entry about a session that this release understands."""
+
+_DIGEST = re.compile("[0-9a-f]{64}")
 
 encode_header = msgspec.json.Encoder().encode
 """Equal to canonical JSON for a list of text, integers and nulls, and much faster."""
@@ -79,6 +82,10 @@ class EntryRow(NamedTuple):
     body_hash: str | None
     salt: bytes | None
     body: bytes | None
+
+
+def is_digest(text: object) -> bool:
+    return isinstance(text, str) and _DIGEST.fullmatch(text) is not None
 
 
 def body_hash(salt: bytes, body: bytes) -> str:

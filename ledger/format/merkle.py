@@ -76,6 +76,26 @@ def cover(start: int, end: int) -> list[Node]:
     return nodes
 
 
+def tiling(start: int, end: int) -> list[Node]:
+    """The fewest complete subtrees that make up any range of leaves [start, end), from left to right."""
+    nodes = []
+    while start < end:
+        level = min(end - start, start & -start or end).bit_length() - 1
+        nodes.append((level, start >> level))
+        start += 1 << level
+    return nodes
+
+
+def root_from(tiles: Iterable[tuple[Node, bytes]]) -> bytes:
+    """The root of a tree from complete subtrees that make up all its leaves, from left to right."""
+    hashes: list[bytes] = []
+    for (_, index), digest in tiles:
+        while index & 1:
+            digest, index = node_hash(hashes.pop(), digest), index >> 1
+        hashes.append(digest)
+    return _fold(hashes)
+
+
 def root_at(size: int, subtrees: Subtrees) -> bytes:
     return _fold(subtrees(cover(0, size)))
 

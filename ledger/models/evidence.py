@@ -1,13 +1,26 @@
 """The evidence tables. Ids, times and digests are text, exactly as hashed; `docs/format.md` defines them."""
 
+from typing import Any
+
 from django.db import models
 
 from ledger.fields import Bytes, Integer, Text, new_id, reference
 from ledger.format.evidence import EntryRow, RecordRow, SessionRow
 
 
+class _Key(Text):
+    """Text that evidence is looked up by. SQLite finds no row that holds it as bytes, so those must not hash alike."""
+
+    def from_db_value(self, value: Any, *_: Any) -> str | None:
+        return f"x'{value.hex()}'" if isinstance(value, bytes) else super().from_db_value(value)
+
+    def deconstruct(self) -> Any:
+        name, _, args, options = super().deconstruct()
+        return name, "ledger.fields.Text", args, options  # the same column
+
+
 class Project(models.Model):
-    id = Text(primary_key=True, default=new_id)
+    id = _Key(primary_key=True, default=new_id)
     name = Text(unique=True)
     is_default = models.BooleanField(default=False)
     created_at = Text()
@@ -22,8 +35,8 @@ class Project(models.Model):
 class Session(models.Model):
     id = Text(primary_key=True)
     project = reference(Project, db_index=False, related_name="sessions")
-    agent_id = Text()
-    created_at = Text()
+    agent_id = _Key()
+    created_at = _Key()
     submitter = Text()
     origin = Text(null=True)
     body_hash = Text()
@@ -38,7 +51,7 @@ class Session(models.Model):
     active_at = Text()  # when the last record arrived, else `created_at`
     sealed_at = Text(null=True)
     logged_count = Integer(default=0)  # how many records the site log covers
-    external_key = Text(null=True)  # a digest of `external_id`, for look-ups
+    external_key = _Key(null=True)  # a digest of `external_id`, for look-ups
     unlogged_mark = Text(null=True)  # the site's own word that it opened this session while the log was broken
 
     frontier = Bytes(default=b"")  # a hint, checked against `root` before use
@@ -106,12 +119,12 @@ class Log(models.Model):
 
 class LogEntry(models.Model):
     pk = models.CompositePrimaryKey("log", "position")
-    log = Text()
+    log = _Key()
     position = Integer()
-    kind = Text()
-    at = Text()
-    project = Text(null=True)
-    session = Text(null=True)
+    kind = _Key()
+    at = _Key()
+    project = _Key(null=True)
+    session = _Key(null=True)
     actor = Text(null=True)
     facts = Text()
     body_hash = Text(null=True)

@@ -1,1 +1,1 @@
-"""Backends of the store. Each adds `write_once`, `stream`, `names` and `destroy` to a Django storage."""
+"""Backends of the store. Each adds to a Django storage what `ledger.store` needs, such as writing once."""

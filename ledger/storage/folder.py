@@ -1,5 +1,6 @@
 """The store in a folder: a Django storage that can also write once, atomically."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -7,6 +8,12 @@ from typing import IO, Any
 from django.core.files.storage import FileSystemStorage
 
 from ledger import files
+
+
+def _unless_absent(error: OSError) -> None:
+    """A folder that cannot be read is an outage, not an empty folder."""
+    if not isinstance(error, FileNotFoundError | NotADirectoryError):
+        raise error
 
 
 class Folder(FileSystemStorage):
@@ -23,9 +30,13 @@ class Folder(FileSystemStorage):
 
     def names(self, folder: str) -> Iterator[str]:
         root = Path(self.location)
-        for path in (root / folder).rglob("*"):
-            if not path.name.startswith(".") and not path.is_dir():
-                yield path.relative_to(root).as_posix()
+        for parent, _, files_in_it in os.walk(root / folder, onerror=_unless_absent):
+            within = Path(parent).relative_to(root)
+            yield from ((within / name).as_posix() for name in files_in_it if not name.startswith("."))
+
+    def discard_unfinished(self, folder: str) -> None:
+        for path in Path(self.path(folder)).glob(f"{files.UNFINISHED}*"):
+            path.unlink(missing_ok=True)
 
     def destroy(self, name: str) -> None:
         self.delete(name)

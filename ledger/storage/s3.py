@@ -38,6 +38,9 @@ class Bucket(S3Storage):
         for page in self._client.get_paginator("list_objects_v2").paginate(Bucket=self.bucket_name, Prefix=prefix):
             yield from (item["Key"].removeprefix(root) for item in page.get("Contents", []))
 
+    def discard_unfinished(self, folder: str) -> None:
+        """An upload that is cut short leaves nothing."""
+
     def destroy(self, name: str) -> None:
         """Delete every version: in a versioned bucket a plain delete only hides the object."""
         address = self._address(name)

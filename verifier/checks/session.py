@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
-from ledger.format import canonical, evidence
+from ledger.format import canonical, evidence, times
 from ledger.format.erasures import Erasures
 from ledger.format.evidence import EntryRow, RecordRow, SessionRow
 from verifier.checks.chain import Chain, Commitment, OnServerRecord, check_chain, shorten
@@ -51,12 +51,7 @@ def check_session(
     batches = iter(batches)
     first = next(batches, [])
     session_hash = _written_under([*logged[:1], session.session_hash, recomputed], first)
-    commitments = [
-        Commitment(
-            _SOURCES.get(entry.kind, "the site log"), facts["count"], facts["head"], facts["root"], entry.kind == "seal"
-        )
-        for entry, facts in history.of_kind(*evidence.PREFIX_KINDS)
-    ]
+    commitments = [_commitment(entry.kind, facts) for entry, facts in history.of_kind(*evidence.PREFIX_KINDS)]
     records = check_chain(outcome, session_hash, chain([first], batches), commitments, erased, on_server_record)
 
     _check_entries(outcome, session, history, erased)
@@ -65,6 +60,14 @@ def check_session(
     if records.count == 0:
         outcome.unproved("empty", "This session holds no records, so there is nothing to verify.")
     return records
+
+
+def _commitment(kind: str, facts: dict[str, Any]) -> Commitment:
+    """The facts come from the session's summary, which may have been damaged before they were signed."""
+    head = facts["head"] if facts["head"] is None or evidence.is_digest(facts["head"]) else "0" * 64
+    return Commitment(
+        _SOURCES.get(kind, "the site log"), facts["count"], head, str(shorten(facts["root"])), kind == "seal"
+    )
 
 
 def _written_under(candidates: list[str | None], first: Sequence[Any]) -> str:
@@ -133,7 +136,9 @@ def _check_entries(outcome: Outcome, session: SessionRow, history: History, eras
 
 
 def note_earlier_failure(outcome: Outcome, at: str) -> None:
-    outcome.limit("earlier_failure", f"A check on {at[:10]} at {at[11:16]} UTC found this session tampered.")
+    moment = times.parse(at)
+    when = f"{moment.day} {moment:%b %Y} at {moment:%H:%M} UTC"
+    outcome.limit("earlier_failure", f"A check on {when} found this session tampered.")
 
 
 def _body_holds(entry: EntryRow, erased: Erasures) -> bool:

@@ -1,14 +1,15 @@
 """Carrying out an erasure: one transaction makes it a fact, and then every other copy is removed."""
 
 from collections import Counter
+from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
 from django.dispatch import Signal
 
-from ledger import blobs, clock, erasure, reading, sessions, sitelog
-from ledger.errors import Conflict
-from ledger.models import Record, Session
+from ledger import blobs, clock, erasure, logscan, reading, sessions, sitelog, store
+from ledger.errors import Conflict, LogBroken
+from ledger.models import Record
 from verifier import jobs, verdicts, verification
 from verifier.erasure import holds, scope, searches
 from verifier.imports import originals
@@ -16,6 +17,8 @@ from verifier.models.erasure import Erasure
 from verifier.reports import storage
 
 CERTIFICATE_JOB = "erasure_certificate"
+
+_LONGEST_REQUEST = timedelta(hours=1)
 
 purging = Signal()
 """Sent after an erasure has committed and before free space is purged, for indexes that keep deleted terms."""
@@ -34,6 +37,9 @@ def locked(erasure_id: str) -> Erasure:
 def commit(request: Erasure, by: Any | None) -> None:
     """Log the erasure and blank the bodies. `by` is the approver, or None where retention is the authority."""
     holds.require_none(request.project, request.targets)
+    # A hold that someone has hidden in the log shows only in a full scan. Retention has just made one.
+    if by is not None and (fault := logscan.scan(sitelog.current().name).fault):
+        raise LogBroken(fault)
     # Erasing a body also erases the sign that it was changed, so that is put on record first.
     before = _verify(request)
     terms = searches.occurring_in(request.targets)
@@ -74,6 +80,8 @@ def finish(erasure_id: str) -> Erasure:
     for session_id in request.targets:
         removed["blobs"] += _delete_blobs(session_id)
         reports.update(storage.delete_covering(session_id))
+        for report_id in storage.covering(session_id).values_list("id", flat=True):
+            store.discard_unfinished(f"reports/{report_id}")
     purging.send(Erasure)
     erasure.purge_free_space()
     _verify(request)
@@ -89,13 +97,22 @@ def finish(erasure_id: str) -> Erasure:
 
 def _delete_blobs(session_id: str) -> int:
     """Go by the log: a record that arrived after the erasure keeps its blob, and a leftover with no record goes."""
-    erased = reading.erasures(session_id)
+    store.discard_unfinished(f"blobs/{session_id}")
+    erased, sealed = reading.erasures(session_id), bool(reading.proved_entries(session_id, "seal"))
+    # A blob is stored before its record commits, so in an open session a new one may not be a leftover.
+    settled = [name for name in blobs.names(session_id) if sealed or store.age(name) > _LONGEST_REQUEST]
     rows = Record.objects.filter(session_id=session_id, action_type__in=["checkpoint", "replay"])
     sequences = dict(rows.values_list("id", "sequence"))
     owners = {record_id for record_id, sequence in sequences.items() if sequence in erased}
-    if erased.session_body and Session.objects.filter(id=session_id, sealed_at__isnull=False).exists():
-        owners |= {blobs.owner_of(name) for name in blobs.names(session_id)} - set(sequences)
-    return blobs.delete(session_id, owners)
+    leftovers = [name for name in settled if blobs.owner_of(name) not in sequences]
+    if not (erased.session_body and sealed):
+        leftovers = [name for name in leftovers if blobs.owner_of(name) != session_id]
+        # The blob of a record that someone has removed is evidence.
+        if leftovers and verification.verify(session_id).outcome.verdict == "tampered":
+            leftovers = []
+    for name in leftovers:
+        store.delete(name)
+    return len(leftovers) + blobs.delete(session_id, owners)
 
 
 def _verify(request: Erasure) -> dict[str, str]:

@@ -79,3 +79,13 @@ def test_the_public_vectors(vectors, kind):
         except ProofError:
             refused = True
         assert refused == case["wantErr"], path
+
+
+def test_any_three_ranges_tile_a_tree():
+    leaves = [merkle.leaf_hash(bytes([n])) for n in range(21)]
+    for size in range(len(leaves) + 1):
+        for end in range(size + 1):
+            for start in range(end + 1):
+                nodes = merkle.tiling(0, start) + merkle.tiling(start, end) + merkle.tiling(end, size)
+                tiles = zip(nodes, merkle.in_memory(leaves)(nodes), strict=True)
+                assert merkle.root_from(tiles) == merkle.root_of(leaves[:size])

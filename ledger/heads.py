@@ -9,6 +9,7 @@ from ledger.format.notes import Head
 
 _NAME = re.compile(r"heads/([0-9]{4})-[0-9a-f]{16}-[0-9]{20}")
 _KEEP = 8
+LAST_GENERATION = 9999
 
 
 @dataclass(frozen=True)

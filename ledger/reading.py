@@ -1,7 +1,6 @@
 """Evidence for display. Everything is hashed again on the way out, so changed text never passes for sound."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -12,7 +11,8 @@ from ledger.format import canonical, evidence
 from ledger.format.erasures import Erasures
 from ledger.format.evidence import EntryRow, RecordRow
 from ledger.format.merkle import ProofError
-from ledger.models import LogEntry, Record, Session
+from ledger.format.notes import Head, Proof
+from ledger.models import Log, LogEntry, Record, Session
 from ledger.trees import BLOCK, Tree, from_hex
 
 State = Literal["sound", "erased", "changed", "unproved"]
@@ -122,8 +122,7 @@ class _Logged:
         covering = proofs.covering_entry(session.id)
         was_sealed = session.sealed_at is not None
         if not was_sealed and not (covering and covering.kind == "seal"):
-            with suppress(StoreUnreachable):
-                was_sealed = seals.read(session.id) is not None
+            was_sealed = _has_stored_seal(session.id)
             if was_sealed:
                 covering = proofs.covering_entry(session.id)  # it may have been sealed just now
         self._sealed = covering is not None and covering.kind == "seal"
@@ -151,6 +150,20 @@ class _Logged:
             return "changed"
         self._vouched[row.sequence - 1] = row.previous_hash
         return "sound"
+
+
+def _has_stored_seal(session_id: str) -> bool:
+    """Not counting one that is newer than the caller's snapshot of the database."""
+    try:
+        if (copy := seals.read(session_id)) is None:
+            return False
+        proof = Proof.parse(copy.decode())
+        notes = Log.objects.filter(name=Head.parse_unchecked(proof.note).log).values_list("note", flat=True)
+        return any(proof.index < Head.parse_unchecked(note).size for note in notes)
+    except StoreUnreachable:
+        return False
+    except ValueError:
+        return True
 
 
 def record(session: Session, sequence: int) -> ShownRecord | None:

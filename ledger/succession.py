@@ -50,6 +50,8 @@ def start_successor(actor: str | None, reason: str, outside_cause: str | None = 
             raise Conflict("log_not_broken", "Someone else has just started a successor log.")
         stored = heads.newest()
         generation = max(before.generation if before else 0, stored.generation if stored else 0) + 1
+        if generation > heads.LAST_GENERATION:  # the store would never find its heads
+            raise Conflict("log_misnumbered", "A log's number was changed in the database or the store. Put it back.")
         head = Head.sign(_new_name(), 0, EMPTY_ROOT, keys.signing_key())
         log = Log.objects.create(name=head.log, generation=generation, note=head.note)
         writer.begin_successor(log, head)

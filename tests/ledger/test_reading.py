@@ -1,9 +1,11 @@
 """What pages are told about the evidence that they show."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from ledger import progress, reading, trees
+from ledger import database, progress, reading, sealing, trees
 from ledger.format import evidence
 from ledger.models import LogEntry, Record, Session, Subtree
 from tests.verifier.test_tamper_matrix import rewrite
@@ -36,6 +38,14 @@ def test_hiding_the_seal_does_not_make_rewritten_records_sound(site):
     assert states(session, 3) == {"unproved"}
     Session.objects.update(sealed_at=None)
     assert states(session, 3) == {"unproved"}
+
+
+def test_a_seal_that_is_made_while_a_page_is_read_raises_no_doubt(site):
+    session = site.session(seal=False)
+    with database.snapshot(), ThreadPoolExecutor(1) as elsewhere:
+        assert states(session) == {"sound"}
+        elsewhere.submit(lambda: (sealing.seal(session.id, None), connection.close())).result()
+        assert states(session) == {"sound"}
 
 
 def test_a_page_of_a_damaged_session_reads_only_a_little_of_it(site, monkeypatch):

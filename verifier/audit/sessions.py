@@ -84,7 +84,7 @@ def verify_part(part: Part) -> Tally:
     tally = Tally()
     for session_id in part.get("ids") or sorted(_in_database(isnull=False, **bounds)):
         try:
-            subject = verification.verify(session_id, witness=_Subtrees)
+            subject = verification.verify(session_id, witness=_Subtrees, log_scanned=True)
             tally.wrong_hints += subject.outcome.details.pop("wrong_hints", 0)
             verdicts.record(subject, "audit")
         except NotFound:

@@ -18,7 +18,7 @@ def put(session_id: str, owner: str, content: bytes | IO[bytes]) -> str:
         digest = sha256(content).hexdigest()
     else:
         content.seek(0)
-        digest = file_digest(content, "sha256").hexdigest()  # type: ignore[arg-type]
+        digest = file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
         content.seek(0)
     store.put(name(session_id, owner, digest), content)
     return digest

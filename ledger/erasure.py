@@ -41,7 +41,7 @@ def erase(
         "entry_bodies": sorted(comments.exclude(body_hash=None).values_list("body_hash", flat=True)) if whole else [],
     }
     about = {"project": session.project_id, "session": session.id, "actor": actor}
-    entry = log.append("erasure", facts={**facts, **named}, body=body, **about)  # type: ignore[arg-type]
+    entry = log.append("erasure", facts={**facts, **named}, body=body, **about)
     triggers.blank_erased(session.id)
     erased.send(Session, session_id=session.id, ranges=named["ranges"], session_body=whole)
     return entry

@@ -13,7 +13,9 @@ def grant(role: str) -> None:
     """Run as the tables' owner, after each upgrade."""
     if database.is_sqlite():
         raise Invalid("not_postgresql", "SQLite has no roles. Set DATABASE_URL to the PostgreSQL owner's.")
-    summary = {field.column for field in Session._meta.concrete_fields} - set(triggers.FIXED_COLUMNS["ledger_session"])
+    summary = {str(field.column) for field in Session._meta.concrete_fields} - set(
+        triggers.FIXED_COLUMNS["ledger_session"]
+    )
     with connection.cursor() as cursor:
         cursor.execute("SELECT pg_has_role(oid, current_user, 'MEMBER') FROM pg_roles WHERE rolname = %s", [role])
         if (is_owner := cursor.fetchone()) is None or is_owner[0]:

@@ -68,7 +68,7 @@ def _examine(
     subject.session = session.row() if session else None
     if failed_at := verdicts.last_failure(subject.id):
         note_earlier_failure(outcome, failed_at)
-    inspections = [make(subject) for make in [*_inspections(), *([witness] if witness else [])]]
+    inspections = [make(subject) for make in _inspections()] + ([witness(subject)] if witness else [])
     if session is None:
         _report_vanished(subject, gathered, store)
     else:

@@ -78,7 +78,7 @@ def _beyond_reach() -> list[str]:
 
 
 def _sessions(erasure: Erasure, entries: list[EntryRow]) -> list[Table | Paragraph]:
-    rows = [
+    rows: list[list[str | Mono]] = [
         [
             Mono(str(entry.session)),
             scope.in_words(erasure.targets[entry.session])[:300],

@@ -1,6 +1,6 @@
 """Evidence for display. Everything is hashed again on the way out, so changed text never passes for sound."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -14,6 +14,8 @@ from ledger.format.merkle import ProofError
 from ledger.format.notes import Head, Proof
 from ledger.models import Log, LogEntry, Record, Session
 from ledger.trees import BLOCK, Tree, from_hex
+
+BATCH_BYTES = 4 * 1024 * 1024
 
 State = Literal["sound", "erased", "changed", "unproved"]
 """`unproved`: it matches its own hash, but damage elsewhere keeps it from being tied to the signed log."""
@@ -113,6 +115,18 @@ def records(session: Session, rows: Sequence[RecordRow]) -> list[ShownRecord]:
                 state = "changed"
         shown.append(ShownRecord(state, row.body, row))
     return shown[::-1]
+
+
+def batches(rows: Iterator[Any]) -> Iterator[list[RecordRow]]:
+    """A page of 8 MiB records is never in memory at once."""
+    batch, size = [], 0
+    for row in map(RecordRow._make, rows):
+        batch.append(row)
+        size += len(row.body or b"")
+        if size > BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    yield batch
 
 
 class _Logged:

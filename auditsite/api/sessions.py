@@ -14,8 +14,20 @@ from auditsite.api.shapes import describe
 from ledger import inputs, runs, sealing, sessions
 from ledger.errors import Invalid
 from ledger.models import Session
+from ledger.search.finding import Search
 from verifier.models import Standing
 from verifier.tasks import verify
+
+SEARCH = {
+    "q": "Words that are all in one record, or in the session's description. Quotes make a phrase.",
+    "subject": "Exactly this, as a subject of the session or of one of its records, or as its external id.",
+    "external_id": "The exact id in another system.",
+}
+FILTERS = {
+    "agent_id": "The exact agent.",
+    "run": "The sessions of this run.",
+    "verdict": "The latest verdict: verified, unverified or tampered.",
+}
 
 
 def stored_text(body: bytes | None) -> str | None:
@@ -54,36 +66,38 @@ def _session_json(session: Session, standing: Standing | None) -> dict[str, Any]
     }
 
 
+def search_of(view: ApiView) -> Search:
+    return Search(*(view.request.query_params.get(name) for name in SEARCH))
+
+
+def filtered(view: ApiView) -> QuerySet[Session]:
+    found = view.principal.sessions()
+    if agent_id := view.query("agent_id"):
+        found = found.filter(agent_id=agent_id)
+    if verdict := view.query("verdict"):
+        found = found.filter(standing__verdict=verdict)
+    if run := view.query("run"):
+        found = found.filter(id__in=runs.session_ids(view.principal.own_project_id(), run))
+    return found
+
+
 class Sessions(ApiView):
     roles = {"GET": READ, "POST": WRITE}
 
     @describe(
         "list_sessions",
         "List sessions, newest first",
-        query={
-            "q": "Words to search for.",
-            "external_id": "The exact id in another system.",
-            "agent_id": "The exact agent.",
-            "run": "The sessions of this run.",
-            "verdict": "The latest verdict: verified, unverified or tampered.",
-            **shapes.PAGING,
-        },
+        query={**SEARCH, **FILTERS, **shapes.PAGING},
         answers={200: shapes.page_of(shapes.SESSION)},
     )
     def get(self, request: Request) -> Response:
-        return self.listing(self._filtered(), ("-created_at", "-id"), sessions_json, lambda row: len(row.body or b""))
-
-    def _filtered(self) -> QuerySet[Session]:
-        found = self.principal.sessions()
-        if external_id := self.request.query_params.get("external_id"):
-            found = found.filter(external_key=sessions.external_key(external_id))
-        if agent_id := self.query("agent_id"):
-            found = found.filter(agent_id=agent_id)
-        if verdict := self.query("verdict"):
-            found = found.filter(standing__verdict=verdict)
-        if run := self.query("run"):
-            found = found.filter(id__in=runs.session_ids(self.principal.own_project_id(), run))
-        return found
+        search = search_of(self)
+        return self.listing(
+            search.narrow(filtered(self)),
+            ("-created_at", "-id"),
+            lambda page: sessions_json(list(search.confirmed(page))),
+            lambda row: len(row.body or b""),
+        )
 
     @describe(
         "open_session",

@@ -11,9 +11,10 @@ from django.utils import timezone
 from auditsite.accounts.principals import Principal
 from auditsite.display.session import SessionPage
 from auditsite.templatetags.text import plain
-from ledger import sessions
 from ledger.format import times
 from ledger.models import Session
+from ledger.search.finding import Search
+from ledger.search.words import MAX_QUERY
 from verifier.models import Job, Standing, Verification
 from verifier.tasks import verify
 
@@ -30,16 +31,18 @@ VERDICTS = {
 
 class Filters(forms.Form):
     verdict = forms.ChoiceField(required=False, choices=[("", "All"), *((key, v[0]) for key, v in VERDICTS.items())])
-    q = forms.CharField(label="Case or session ID", required=False, widget=forms.SearchInput)
+    q = forms.CharField(label="Words or an ID", required=False, max_length=MAX_QUERY, widget=forms.SearchInput)
+    subject = forms.CharField(label="Subject (exact)", required=False, max_length=MAX_QUERY, widget=forms.SearchInput)
     agent = forms.CharField(required=False, strip=False, widget=forms.Select)
     project = forms.CharField(required=False, widget=forms.Select)
     since = forms.DateField(label="Opened from", required=False, widget=forms.DateInput({"type": "date"}))
     until = forms.DateField(label="Opened until", required=False, widget=forms.DateInput({"type": "date"}))
 
-    def __init__(self, query: Any, principal: Principal) -> None:
+    def __init__(self, query: Any, principal: Principal, only: str | None = None) -> None:
         super().__init__(query)
-        self.visible = principal.sessions()
+        self.visible = principal.sessions().filter(id=only) if only else principal.sessions()
         self.is_valid()
+        self.search = Search(self.cleaned_data.get("q"), self.cleaned_data.get("subject"))
         agents = set(self.visible.order_by("agent_id").values_list("agent_id", flat=True).distinct()[:MAX_AGENTS])
         agents |= {self.cleaned_data["agent"]} if self.cleaned_data.get("agent") else set()
         projects = list(principal.projects().values_list("id", "name")[:MAX_AGENTS])
@@ -60,14 +63,16 @@ class Filters(forms.Form):
                 self.add_error(name, "Enter a year from 1970 to 9000.")
 
     def sessions(self) -> QuerySet[Session]:
+        """Call it outside a snapshot: a search first indexes what is new."""
+        return self.search.narrow(self.filtered())
+
+    def filtered(self) -> QuerySet[Session]:
         """A filter that cannot be read matches nothing: ignoring it would pass off a wider list as the answer."""
         if self.errors:
             return self.visible.none()
         chosen, conditions = self.cleaned_data, Q()
         if chosen["verdict"]:
             conditions &= VERDICTS[chosen["verdict"]][1]
-        if chosen["q"]:
-            conditions &= Q(id=chosen["q"].lower()) | Q(external_key=sessions.external_key(chosen["q"]))
         if chosen["agent"]:
             conditions &= Q(agent_id=chosen["agent"])
         if chosen["project"]:

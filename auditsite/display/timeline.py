@@ -1,6 +1,5 @@
 """One page of a session's chain, hashed again as it is read."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,7 +13,6 @@ from ledger.models import Record, Session
 
 PAGE_SIZE = 50
 LARGE_BODY = 256 * 1024
-BATCH_BYTES = 4 * 1024 * 1024
 
 _ICONS = {"checkpoint": "checkpoint", "replay": "replay", **{name: name for name in ACTION_TYPES}}
 
@@ -125,7 +123,7 @@ def read(session: Session, at: int) -> Timeline:
 
     entries: list[Step | Gap] = []
     expected = start
-    for batch in _batches(window.values_list(*RecordRow._fields)[: 2 * PAGE_SIZE].iterator(5)):
+    for batch in reading.batches(window.values_list(*RecordRow._fields)[: 2 * PAGE_SIZE].iterator(5)):
         for shown in reading.records(session, batch):
             if expected < min(shown.row.sequence, count):
                 entries.append(Gap(expected, min(shown.row.sequence, count) - 1))
@@ -148,18 +146,6 @@ def _count(session: Session) -> int:
         return max(session.count, 0)
     logged: int = evidence.parse_object(entry.facts)["count"]
     return logged if entry.kind == "seal" else max(logged, session.count)
-
-
-def _batches(rows: Iterator[Any]) -> Iterator[list[RecordRow]]:
-    """A page of 8 MiB records is never in memory at once."""
-    batch, size = [], 0
-    for row in map(RecordRow._make, rows):
-        batch.append(row)
-        size += len(row.body or b"")
-        if size > BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    yield batch
 
 
 def _lightened(step: Step) -> Step:

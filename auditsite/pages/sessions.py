@@ -3,13 +3,14 @@
 from typing import Any
 
 from django.core.exceptions import BadRequest
-from django.http import HttpResponse
+from django.http import HttpResponseBase
 from django.shortcuts import render
 from django.urls import path
 
+from auditsite import spreadsheets
 from auditsite.accounts import roles
 from auditsite.accounts.access import PageRequest, allow
-from auditsite.display import listing, timeline
+from auditsite.display import exports, listing, timeline
 from auditsite.display.session import SessionPage
 from auditsite.pages import slots
 from auditsite.pages.paging import paginate
@@ -25,18 +26,23 @@ slots.stylesheet("css/sessions.css")
 
 
 @allow(roles.READ)
-def session_list(request: PageRequest) -> HttpResponse:
+def session_list(request: PageRequest) -> HttpResponseBase:
     form = listing.Filters(request.GET, request.principal)
+    found = form.sessions()
+    if spreadsheets.wanted(request):
+        return exports.sessions(found, form.search)
     with database.snapshot():
-        page = paginate(request, form.sessions(), ("-created_at", "-id"))
-        rows = listing.rows(page)
+        page = paginate(request, found, ("-created_at", "-id"))
+        rows = listing.rows(form.search.confirmed(page))
     vanished = listing.vanished(request.principal)[:10] if form.chosen_verdict == "tampered" else []
     context = {"form": form, "listing": page, "rows": rows, "vanished": vanished, "example": first_session(request)}
-    return render(request, "sessions/list.html", context)
+    return render(request, "sessions/list.html", {**context, "csv": spreadsheets.link(request)})
 
 
 @allow(roles.READ)
-def session(request: PageRequest, session_id: str) -> HttpResponse:
+def session(request: PageRequest, session_id: str) -> HttpResponseBase:
+    if spreadsheets.wanted(request):
+        return exports.records(request.principal.session(session_id))
     at = request.GET.get("at", "0")
     if not (at.isascii() and at.isdigit() and len(at) <= 18):
         raise BadRequest("Give the number of a record, such as 12.")

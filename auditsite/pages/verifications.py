@@ -5,16 +5,17 @@ from datetime import timedelta
 from django.contrib import messages
 from django.core.exceptions import BadRequest
 from django.db import transaction
-from django.http import HttpResponse
+from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST
 from django_htmx.http import HTMX_STOP_POLLING, reswap, trigger_client_event
 
+from auditsite import spreadsheets
 from auditsite.accounts import roles
 from auditsite.accounts.access import PageRequest, allow
-from auditsite.display import listing
+from auditsite.display import exports, listing
 from auditsite.display.session import SessionPage
 from auditsite.pages.paging import paginate
 from ledger import clock, database, inputs
@@ -75,8 +76,10 @@ def standing(request: PageRequest, session_id: str) -> HttpResponse:
 
 
 @allow(roles.READ)
-def history(request: PageRequest, session_id: str) -> HttpResponse:
-    context = _naming(request, session_id)
+def history(request: PageRequest, session_id: str) -> HttpResponseBase:
+    context = {**_naming(request, session_id), "csv": spreadsheets.link(request)}
+    if spreadsheets.wanted(request):
+        return exports.verifications(session_id)
     checks = paginate(request, Verification.objects.filter(session=session_id), ("-at", "-id"))
     return render(request, "sessions/history.html", {**context, "history": checks})
 

@@ -14,6 +14,7 @@ from ledger.errors import StoreUnreachable
 from ledger.fields import new_id
 from ledger.format import times
 from ledger.models import Session
+from ledger.search import checking
 from verifier import jobs
 from verifier.alerts import raising
 from verifier.audit import logs, outside, sessions
@@ -107,6 +108,8 @@ def _check_site(audit: Audit) -> list[Part]:
     outcome = Outcome(details={"warnings": []})
     logs.check_logs(outcome)
     outside.check_anchors(outcome)
+    for warning in checking.check_and_mend():
+        logs.warn(outcome, warning)
     raising.about_site(outcome)
     parts = list(sessions.ranges())
     try:

@@ -1,0 +1,91 @@
+"""Sessions, records, checks and search results as CSV. Text is exported only if it matches its hash."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import StreamingHttpResponse
+
+from auditsite import spreadsheets
+from auditsite.display import listing
+from ledger import database, reading
+from ledger.format import canonical
+from ledger.format.evidence import ACTION_MEMBERS, RecordRow
+from ledger.models import Record, Session
+from ledger.search.finding import Search
+from verifier.models import Verification
+
+MAX_CELL = 32_000
+"""A spreadsheet's cell holds 32,767 characters."""
+
+Row = list[object]
+
+_HEADER = ("sequence", "id", "timestamp", "received_at", "agent_id", "action_type")
+_NEWEST_FIRST = ("-created_at", "-id")
+
+
+def sessions(found: QuerySet[Session], search: Search) -> StreamingHttpResponse:
+    columns = ["id", "title", "external_id", "subjects", "agent_id", "project", "opened_at", "sealed_at", "records"]
+    rows = _session_rows(search.confirmed(found.order_by(*_NEWEST_FIRST).iterator(100)))
+    return spreadsheets.response("sessions", [*columns, "verdict", "verified_at"], rows)
+
+
+def hits(found: QuerySet[Session], search: Search) -> StreamingHttpResponse:
+    columns = ["session", "sequence", "timestamp", "action_type", "state", "member", "excerpt"]
+    return spreadsheets.response("search-results", columns, _hit_rows(found, search))
+
+
+def records(session: Session) -> StreamingHttpResponse:
+    columns = [*_HEADER, "state", *ACTION_MEMBERS, "hash"]
+    return spreadsheets.response(f"records-{session.id[:8]}", columns, _record_rows(session))
+
+
+def verifications(session_id: str) -> StreamingHttpResponse:
+    checks = Verification.objects.filter(session=session_id).order_by("-at", "-id").iterator(100)
+    shown = ("verdict", "reason", "summary")
+    rows = ([check.id, check.at, check.trigger, *(check.result[name] for name in shown)] for check in checks)
+    return spreadsheets.response(f"verifications-{session_id[:8]}", ["id", "at", "trigger", *shown], rows)
+
+
+def _session_rows(found: Iterator[Session]) -> Iterator[Row]:
+    while ids := [session.id for session in islice(found, 100)]:
+        with database.snapshot():
+            pages = listing.rows(Session.objects.filter(id__in=ids).order_by(*_NEWEST_FIRST))
+        for page in pages:
+            session, described = page.session, (_cell(page.body, name) for name in ("external_id", "subjects"))
+            facts = session.agent_id, session.project_id, session.created_at, session.sealed_at, session.count
+            at = page.read_at if page.doubt else getattr(page.verification, "at", "")
+            yield [page.id, page.title, *described, *facts, page.look.word, at]
+
+
+def _hit_rows(found: QuerySet[Session], search: Search) -> Iterator[Row]:
+    for session in found.order_by(*_NEWEST_FIRST).iterator(20):
+        for hit in search.each_hit(session):
+            place = [hit.row.sequence, hit.row.timestamp, hit.row.action_type] if hit.row else ["", "", ""]
+            part = hit.excerpt
+            quoted = [part.member, part.before + part.match + part.after] if part else ["", ""]
+            yield [session.id, *place, hit.state, *quoted]
+
+
+def _record_rows(session: Session) -> Iterable[Row]:
+    """A short snapshot for each batch: one held open for a slow download would hold up an erasure."""
+    rows = Record.objects.filter(session_id=session.id).order_by("sequence").values_list(*RecordRow._fields)
+    after = -1
+    while True:
+        with database.snapshot():
+            some = rows.filter(sequence__gt=after)[:500].iterator(5)
+            batch = reading.records(session, next(reading.batches(some)))
+        for shown in batch:
+            body = (shown.body or {}) if shown.state in ("sound", "unproved") else {}
+            header = (getattr(shown.row, name) for name in _HEADER)
+            yield [*header, shown.state, *(_cell(body, name) for name in ACTION_MEMBERS), shown.row.hash]
+        if not batch or batch[-1].row.sequence <= after:
+            return
+        after = batch[-1].row.sequence
+
+
+def _cell(body: dict[str, Any], name: str) -> str:
+    value = body.get(name, "")
+    text = value if isinstance(value, str) else canonical.dumps_parsed(value).decode()
+    return text if len(text) <= MAX_CELL else f"{text[:MAX_CELL]}… ({len(text) - MAX_CELL:,} more characters)"

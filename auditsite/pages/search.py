@@ -1,0 +1,84 @@
+"""Search: from a name, an id or any words to the matching records, and to one report on them all."""
+
+from typing import Any
+
+from django.core.exceptions import BadRequest
+from django.http import HttpResponse, HttpResponseBase, QueryDict
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.views.decorators.http import require_POST
+
+from auditsite import spreadsheets
+from auditsite.accounts import roles
+from auditsite.accounts.access import PageRequest, allow
+from auditsite.display import exports, listing
+from auditsite.display.session import SessionPage
+from auditsite.pages import slots
+from auditsite.pages.paging import paginate
+from ledger import database, inputs
+from verifier.tasks import case_reports
+
+SESSIONS_SHOWN, HITS_EACH, HITS_IN_ONE = 15, 3, 50
+
+slots.link("Search", "search", icon="search", order=25)
+slots.stylesheet("css/search.css")
+
+
+@slots.part("session.side", order=15)
+def within_session(request: PageRequest, page: SessionPage) -> slots.Part:
+    return slots.Part("search/session_card.html", {"page": page})
+
+
+@allow(roles.READ)
+def search(request: PageRequest) -> HttpResponseBase:
+    form = listing.Filters(request.GET, request.principal)
+    context: dict[str, Any] = {"form": form, "csv": spreadsheets.link(request)}
+    if form.search:
+        found = form.sessions()
+        if spreadsheets.wanted(request):
+            return exports.hits(found, form.search)
+        with database.snapshot():
+            page = paginate(request, found, ("-created_at", "-id"), SESSIONS_SHOWN)
+            results = [(row, form.search.hits(row.session, HITS_EACH + 1)) for row in listing.rows(page)]
+        context |= {
+            "listing": page,
+            "results": [(row, hits[:HITS_EACH], len(hits) > HITS_EACH) for row, hits in results if hits],
+            "may_report": request.principal.role in roles.REPORT,
+            "may_erase": request.principal.role in roles.REVIEW,
+        }
+    return render(request, "search/search.html", context)
+
+
+@allow(roles.READ)
+def search_session(request: PageRequest, session_id: str) -> HttpResponseBase:
+    session, after = request.principal.session(session_id), request.GET.get("cursor", "0")
+    if not (after.isascii() and after.isdigit() and len(after) <= 18):
+        raise BadRequest("This link to a page of the list is damaged. Search again.")
+    form = listing.Filters(request.GET, request.principal, only=session_id)
+    found = form.sessions()
+    if form.search and spreadsheets.wanted(request):
+        return exports.hits(found, form.search)
+    with database.snapshot():
+        hits = form.search.hits(session, HITS_IN_ONE + 1, int(after)) if found.exists() else []
+    context = {"form": form, "page": SessionPage(session, None), "csv": spreadsheets.link(request)}
+    following = hits[HITS_IN_ONE - 1].place if len(hits) > HITS_IN_ONE else None
+    return render(request, "search/session.html", {**context, "hits": hits[:HITS_IN_ONE], "following": following})
+
+
+@allow(roles.REPORT)
+@require_POST
+def make_case_report(request: PageRequest) -> HttpResponse:
+    form = listing.Filters(QueryDict(request.POST.get("search", "")), request.principal)
+    if not form.search:
+        raise BadRequest("Search first: a case report covers the sessions that a search finds.")
+    among = form.filtered()
+    if ticked := request.POST.getlist("session")[: case_reports.MAX_SESSIONS + 1]:
+        among = among.filter(id__in=[session_id for session_id in ticked if inputs.is_id(session_id)])
+    return redirect("report", case_reports.request(form.search, among, request.principal).id)
+
+
+urlpatterns = [
+    path("search/", search, name="search"),
+    path("search/report/", make_case_report, name="case-report"),
+    path("sessions/<id:session_id>/search/", search_session, name="session-search"),
+]

@@ -1,0 +1,52 @@
+"""The site audit's check of the index. Each document carries a MAC, so no record has to be read again."""
+
+from collections import Counter
+
+from django.db import transaction
+from django.db.models import Case, Exists, OuterRef, Subquery, When
+
+from ledger import database
+from ledger.models import Record, Session
+from ledger.models.search import DESCRIPTION, SearchBacklog, SearchDocument
+from ledger.search import engine, indexing
+
+
+def check_and_mend() -> list[str]:
+    """Warnings about what was wrong. It is queued to be indexed again, which any search waits for."""
+    warnings = []
+    if engine.mend():
+        warnings.append("The search index differed from its own documents. It has been rebuilt.")
+    with database.snapshot():
+        wrong = [session_id for session_id in _wrong_sessions() if session_id.isascii()]
+    for start in range(0, len(wrong), 100):
+        some = wrong[start : start + 100]
+        with transaction.atomic():
+            present = list(Session.objects.filter(id__in=some).order_by("id").select_for_update().values_list("id"))
+            SearchDocument.objects.filter(session__in=some).delete()
+            SearchBacklog.objects.bulk_create((SearchBacklog(*row) for row in present), ignore_conflicts=True)
+    if wrong:
+        warnings.append(f"The search index was stale or altered for {len(wrong):,} session(s). It is being rebuilt.")
+    return warnings
+
+
+def _wrong_sessions() -> set[str]:
+    sessions = Session.objects.filter(id=OuterRef("session"), body__isnull=False)
+    records = Record.objects.filter(session_id=OuterRef("session"), sequence=OuterRef("sequence"), body__isnull=False)
+    has_words = Case(
+        When(sequence=DESCRIPTION, then=Exists(sessions)),
+        default=Exists(records.exclude(action_type=indexing.NEVER_INDEXED)),
+    )
+    mac_of, wrong = engine.digester("documents"), set()
+    held: Counter[str] = Counter()
+    documents = SearchDocument.objects.values_list("session", "sequence", "terms", "mac", has_words)
+    for session_id, sequence, terms, mac, expected in documents.iterator(100):
+        held[session_id] += 1
+        if mac != mac_of(indexing.signed(session_id, sequence, terms)) if expected else terms:
+            wrong.add(session_id)
+    waiting = set(SearchBacklog.objects.values_list("session", flat=True))
+    reached = SearchDocument.objects.filter(session=OuterRef("id")).order_by("-sequence").values("sequence")[:1]
+    for session_id, count, last in Session.objects.values_list("id", "count", Subquery(reached)).iterator():
+        due = count + 1 if session_id not in waiting else 0 if last is None else last + 2
+        if held.pop(session_id, 0) != due:
+            wrong.add(session_id)
+    return wrong | held.keys()

@@ -1,0 +1,135 @@
+"""The inverted index: FTS5 on SQLite, GIN on PostgreSQL. No user's text reaches either, only digests of it.
+
+Digests keep words out of the places that a DELETE does not clean, such as GIN's keys and the planner's statistics.
+PostgreSQL gets an array and not a `tsvector`, which cannot hold the words of a large record.
+"""
+
+from collections.abc import Callable, Iterable
+from hashlib import blake2s
+from typing import Any
+
+from django.db import DatabaseError, OperationalError, connection
+from django.db.models import BooleanField, Q
+from django.db.models.expressions import RawSQL
+
+from ledger import database, keys
+
+_VERSION = "search 1"
+"""Change it with the rules in `words`: the next site audit then rebuilds the index."""
+_SAMPLE = 400
+
+_NOTE = "INSERT INTO ledger_searchbacklog (session) VALUES (new.id) ON CONFLICT DO NOTHING;"
+_ADD = "INSERT INTO search_terms (rowid, terms) VALUES (new.id, new.terms);"
+_REMOVE = "INSERT INTO search_terms (search_terms, rowid, terms) VALUES ('delete', old.id, old.terms);"
+_SQLITE_TRIGGERS = {
+    "search_opened": f"AFTER INSERT ON ledger_session BEGIN {_NOTE} END",
+    "search_grown": f"AFTER UPDATE OF count ON ledger_session WHEN new.count <> old.count BEGIN {_NOTE} END",
+    "search_added": f"AFTER INSERT ON ledger_searchdocument BEGIN {_ADD} END",
+    "search_changed": f"AFTER UPDATE ON ledger_searchdocument BEGIN {_REMOVE} {_ADD} END",
+    "search_removed": f"AFTER DELETE ON ledger_searchdocument BEGIN {_REMOVE} END",
+}
+_SQLITE = [
+    "CREATE VIRTUAL TABLE IF NOT EXISTS search_terms USING fts5"
+    "(terms, content=ledger_searchdocument, content_rowid=id, tokenize=ascii, detail=none, columnsize=0)",
+    *(f"CREATE TRIGGER IF NOT EXISTS {name} {definition}" for name, definition in _SQLITE_TRIGGERS.items()),
+]
+_POSTGRESQL = [
+    "CREATE INDEX IF NOT EXISTS search_terms ON ledger_searchdocument USING gin (string_to_array(terms, ' '))",
+    "CREATE OR REPLACE FUNCTION search_note() RETURNS trigger LANGUAGE plpgsql AS"
+    f" $$ BEGIN {_NOTE} RETURN NULL; END $$",
+    "CREATE OR REPLACE TRIGGER search_note AFTER INSERT OR UPDATE OF count ON ledger_session"
+    " FOR EACH ROW EXECUTE FUNCTION search_note()",
+]
+
+
+def install(on: Any = connection) -> None:
+    with on.cursor() as cursor:
+        for statement in _SQLITE if on.vendor == "sqlite" else _POSTGRESQL:
+            cursor.execute(statement)
+
+
+def digester(purpose: str = "terms") -> Callable[[str], str]:
+    keyed = blake2s(key=keys.derive(f"{_VERSION} {purpose}"), digest_size=6)
+
+    def digest(text: str) -> str:
+        state = keyed.copy()
+        state.update(text.encode(errors="surrogatepass"))
+        return state.hexdigest()
+
+    return digest
+
+
+def session_term(session_id: str) -> str:
+    """In every document, so that FTS5 can look within one session without reading the others' matches."""
+    return "s" + session_id[:8].encode(errors="replace").hex()
+
+
+def holding(terms: Iterable[str]) -> Q:
+    """For a query on sessions: those with a document that has all of these terms."""
+    digests = _digests(terms)
+    if not digests:
+        return Q(id__in=[])
+    source, parameters = _matching(digests)
+    if database.is_sqlite() and _is_everywhere(digests):
+        # Asking of each session in turn fills a page long before a list of every match would be read.
+        own = source.replace("%s", "%s || ' s' || hex(substr(ledger_session.id, 1, 8))")
+        return Q(RawSQL(f"EXISTS (SELECT 1 {own} AND d.session = ledger_session.id)", parameters, BooleanField()))
+    return Q(id__in=RawSQL(f"SELECT d.session {source}", parameters))
+
+
+def candidates(terms: Iterable[str], session_id: str, after: int, limit: int) -> list[tuple[int, int]]:
+    """A session's documents with all of these terms, as (id, sequence), in the order in which they were indexed."""
+    digests = _digests(terms)
+    if not digests:
+        return []
+    source, parameters = _matching([*digests, session_term(session_id)])
+    place = "search_terms.rowid" if database.is_sqlite() else "d.id"
+    query = f"SELECT d.id, d.sequence {source} AND d.session = %s AND {place} > %s ORDER BY {place} LIMIT %s"
+    with connection.cursor() as cursor:
+        cursor.execute(query, [*parameters, session_id, after, limit])
+        return list(cursor.fetchall())
+
+
+def purge() -> None:
+    """Drop what deleted documents left behind. Call it outside any transaction."""
+    if database.is_sqlite():
+        connection.cursor().execute("INSERT INTO search_terms (search_terms) VALUES ('optimize')")
+    else:
+        connection.cursor().execute("VACUUM (SKIP_LOCKED, INDEX_CLEANUP ON) ledger_searchdocument")
+
+
+def mend() -> bool:
+    """Rebuild FTS5's tables if they differ from the documents, and say so. SQL cannot write to a GIN index."""
+    if not database.is_sqlite():
+        return False
+    install()
+    with connection.cursor() as cursor:
+        try:
+            cursor.execute("INSERT INTO search_terms (search_terms, rank) VALUES ('integrity-check', 1)")
+        except OperationalError:
+            raise
+        except DatabaseError:
+            cursor.execute("INSERT INTO search_terms (search_terms) VALUES ('rebuild')")
+            return True
+    return False
+
+
+def _digests(terms: Iterable[str]) -> list[str]:
+    return sorted(map(digester(), terms))
+
+
+def _matching(digests: list[str]) -> tuple[str, list[Any]]:
+    if database.is_sqlite():
+        tables = "search_terms CROSS JOIN ledger_searchdocument d ON d.id = search_terms.rowid"
+        return f"FROM {tables} WHERE search_terms MATCH (%s)", [" ".join(digests)]
+    return "FROM ledger_searchdocument d WHERE string_to_array(d.terms, ' ') @> %s::text[]", [digests]
+
+
+def _is_everywhere(digests: list[str]) -> bool:
+    """Whether the latest matches are many, recent, and spread over many sessions."""
+    source, parameters = _matching(digests)
+    latest = f"SELECT d.id, d.session {source} ORDER BY search_terms.rowid DESC LIMIT {_SAMPLE}"
+    spread = "count(*), count(DISTINCT session), (SELECT max(id) FROM ledger_searchdocument) - min(id)"
+    with connection.cursor() as cursor:
+        count, sessions, reach = cursor.execute(f"SELECT {spread} FROM ({latest})", parameters).fetchone()
+    return bool(count == _SAMPLE and sessions >= 10 and reach < 50 * _SAMPLE)

@@ -1,0 +1,107 @@
+"""Searching. The index only proposes: each hit is read from the evidence, hashed, and matched again."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from django.db.models import Q, QuerySet
+
+from ledger import inputs, reading, sessions
+from ledger.errors import Unavailable
+from ledger.format.evidence import RecordRow
+from ledger.models import Record, Session
+from ledger.models.search import DESCRIPTION
+from ledger.search import engine, indexing
+from ledger.search.words import Criterion, Excerpt, Subject, Words
+
+PATIENCE_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Hit:
+    place: int
+    """Where to go on from, for the hits after this one."""
+    row: RecordRow | None
+    """The record's header; None for the session's own description."""
+    state: reading.State
+    excerpt: Excerpt | None
+    """None for a body that was changed: it matched when it was indexed, and its text cannot be trusted now."""
+
+    @property
+    def sequence(self) -> int | None:
+        return self.row.sequence if self.row else None
+
+
+class Search:
+    """Sessions that meet every part that is given."""
+
+    def __init__(self, q: str | None = None, subject: str | None = None, external_id: str | None = None) -> None:
+        self._q, self._external_id = (q or "").strip(), external_id
+        self._words = Words(self._q) if self._q else None
+        self._subject = Subject(subject) if subject else None
+        self._shown = self._words or self._subject or (Subject(external_id[:500]) if external_id else None)
+
+    def __bool__(self) -> bool:
+        return self._shown is not None
+
+    def narrow(self, found: QuerySet[Session]) -> QuerySet[Session]:
+        """The candidates. Call it outside a snapshot, and pass what it gives through `confirmed` or `hits`."""
+        if self._external_id:
+            found = found.filter(external_key=sessions.external_key(self._external_id))
+        if self._words or self._subject:
+            require_indexed(found)
+        if self._subject:
+            found = found.filter(engine.holding(self._subject.terms))
+        if self._words:
+            by_id = Q(id=self._q.lower()) if inputs.is_id(self._q.lower()) else Q()
+            found = found.filter(engine.holding(self._words.terms) | by_id)
+        return found
+
+    def confirmed(self, found: Iterable[Session]) -> Iterator[Session]:
+        """Without those that hold a phrase's words, but not together."""
+        return (row for row in found if not self._words or self._words.exact or self.hits(row, limit=1))
+
+    def hits(self, session: Session, limit: int | None = None, after: int = 0) -> list[Hit]:
+        return list(islice(self.each_hit(session, after, min(limit or 200, 200)), limit))
+
+    def each_hit(self, session: Session, after: int = 0, step: int = 200) -> Iterator[Hit]:
+        if self._shown is None:
+            return iter(())
+        if self._q.lower() == session.id or not (self._words or self._subject):
+            # Found by a column, so also when its description is erased or not yet indexed.
+            return iter(() if after else filter(None, [_description(session, 0, self._shown)]))
+        return hits(session, self._shown, after, step)
+
+
+def require_indexed(found: QuerySet[Session]) -> None:
+    """An answer that leaves out acknowledged records would pass for the whole, so there is none until they are in."""
+    if not indexing.catch_up(found, PATIENCE_SECONDS):
+        raise Unavailable("index_behind", "The search index is catching up with new records. Search again shortly.")
+
+
+def hits(session: Session, criterion: Criterion, after: int = 0, step: int = 200) -> Iterator[Hit]:
+    while proposed := engine.candidates(criterion.terms, session.id, after, step):
+        places = {sequence: place for place, sequence in proposed}
+        if DESCRIPTION in places and (hit := _description(session, places[DESCRIPTION], criterion)):
+            yield hit
+        for shown in _read(session, [sequence for sequence in places if isinstance(sequence, int) and sequence >= 0]):
+            excerpt = criterion.excerpt(shown.body or {}) if shown.state != "changed" else None
+            if (excerpt or shown.state == "changed") and shown.row.action_type != indexing.NEVER_INDEXED:
+                yield Hit(places[shown.row.sequence], shown.row._replace(body=None), shown.state, excerpt)
+        if len(proposed) < step:
+            return
+        after, step = proposed[-1][0], min(step * 4, 200)
+
+
+def _description(session: Session, place: int, criterion: Criterion) -> Hit | None:
+    shown = reading.session_body(session)
+    if shown.state == "changed":
+        return Hit(place, None, "changed", None)
+    excerpt = criterion.excerpt(indexing.searchable(session, shown.body or {}))
+    return Hit(place, None, shown.state, excerpt) if excerpt else None
+
+
+def _read(session: Session, sequences: list[int]) -> Iterator[reading.ShownRecord]:
+    rows = Record.objects.filter(session_id=session.id, sequence__in=sequences).order_by("sequence")
+    for batch in reading.batches(rows.values_list(*RecordRow._fields).iterator(5)):
+        yield from reading.records(session, batch)

@@ -1,0 +1,162 @@
+"""What a word is, and when a body matches. Both databases get their terms from here, so they give the same answers."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+from ledger.errors import Invalid
+from ledger.format import canonical
+
+MAX_QUERY = 500
+_BEFORE, _AFTER, _LONGEST = 70, 110, 200
+
+# Scripts whose words no space sets apart (Thai, Lao, Burmese, Khmer, Hangul, kana, Han): each character is a word.
+_UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1100-\u11ff\u1780-\u17ff\u3040-\u30fa\u30fc\u3400-\u9fff\U00020000-\U0003ffff"
+_INDIC = r"\u0900-\u0963\u0966-\u0dff"  # their vowel signs are not `\w`
+_LETTER = rf"(?:[^\W_{_UNSPACED}]|[{_INDIC}])"
+_WORD = re.compile(rf"[{_UNSPACED}]|{_LETTER}+")
+_ASCII_WORD = re.compile("[a-z0-9]+")
+_IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
+# Accents, Hebrew and Arabic vowel points, and invisible characters.
+_IGNORED = re.compile(r"[\xad\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufeff]")
+_PLAINER = {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"}
+
+
+def fold(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    text = _IGNORED.sub("", unicodedata.normalize("NFKD", text).casefold())
+    for letter, plain in _PLAINER.items():
+        text = text.replace(letter, plain)
+    return text
+
+
+def words_of(text: str) -> list[str]:
+    return _ASCII_WORD.findall(text.lower()) if text.isascii() else _WORD.findall(fold(text))
+
+
+def passages(body: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Each value as text, with the body's member that holds it. A nested value is preceded by its key."""
+    for member, top in body.items():
+        stack: list[tuple[str, Any]] = [("", top)]
+        while stack:
+            label, value = stack.pop()
+            if isinstance(value, dict | list):
+                if label:
+                    yield member, label
+                named = value.items() if isinstance(value, dict) else (("", item) for item in value)
+                stack += reversed(list(named))
+            else:
+                text = _as_text(value)
+                yield member, f"{label}: {text}" if label else text
+
+
+def terms_of(body: dict[str, Any]) -> set[str]:
+    terms = {_name_term(name) for _, name in _names(body)}
+    for text in {text for _, text in passages(body)}:
+        terms.update(_terms(words_of(text)))
+    return terms
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    member: str
+    before: str
+    match: str
+    after: str
+
+
+class Words:
+    """All of these, in one body. Words in quotes, or joined by punctuation, must stand together. No operators."""
+
+    def __init__(self, text: str, field: str = "q", *, one_phrase: bool = False) -> None:
+        _require_short(text, field)
+        parts = [text] if one_phrase else re.findall(r'["“„][^"“”]*["“”]|[^\s"“”„]+', text)
+        phrases = [words for part in parts if (words := words_of(part))]
+        self.terms = {term for phrase in phrases for term in _terms(phrase)}
+        self.exact = all(len(phrase) == 1 or (len(phrase) == 2 and _paired(*phrase)) for phrase in phrases)
+        """Whether a sound index alone gives the answer."""
+        self._patterns = [_pattern(phrase) for phrase in phrases]
+
+    def excerpt(self, body: dict[str, Any]) -> Excerpt | None:
+        wanted, first = self._patterns, None
+        for member, text in passages(body):
+            folded = fold(text)
+            found = [pattern.search(folded) for pattern in wanted]
+            if first is None and (match := next(filter(None, found), None)):
+                first = _around(member, text, _unfolded(text, match.start()), _unfolded(text, match.end()))
+            wanted = [pattern for pattern, match in zip(wanted, found, strict=True) if match is None]
+            if not wanted:
+                return first
+        return None
+
+
+class Subject:
+    """Exactly this text, as one of a body's `subjects` or as its `external_id`."""
+
+    exact = True
+
+    def __init__(self, name: str) -> None:
+        _require_short(name, "subject")
+        self.name, self.terms = name, {_name_term(name)}
+
+    def excerpt(self, body: dict[str, Any]) -> Excerpt | None:
+        return next((Excerpt(member, "", name, "") for member, name in _names(body) if name == self.name), None)
+
+
+Criterion = Words | Subject
+
+
+def _require_short(text: str, field: str) -> None:
+    if len(text) > MAX_QUERY:
+        raise Invalid("query_too_long", f"Search for at most {MAX_QUERY} characters.", field)
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else canonical.dumps_parsed(value).decode()
+
+
+def _names(body: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    if isinstance(subjects := body.get("subjects"), list):
+        yield from (("subjects", _as_text(subject)) for subject in subjects)
+    if isinstance(external_id := body.get("external_id"), str):
+        yield "external_id", external_id
+
+
+def _name_term(name: str) -> str:
+    return f"={name}"
+
+
+def _terms(words: Sequence[str]) -> list[str]:
+    return [*words, *(f"{one} {two}" for one, two in pairwise(words) if _paired(one, two))]
+
+
+def _paired(one: str, two: str) -> bool:
+    """Parts of ids and single characters say little alone, so they are indexed with their neighbour too."""
+    return not (one.isalpha() and two.isalpha()) or (len(one) == 1 and _IS_UNSPACED(one) is not None)
+
+
+def _pattern(phrase: Sequence[str]) -> re.Pattern[str]:
+    whole = (word if _IS_UNSPACED(word) else rf"{word}(?<!{_LETTER}{word})(?!{_LETTER})" for word in phrase)
+    return re.compile(rf"(?:(?![{_UNSPACED}{_INDIC}])[\W_])*+".join(whole))
+
+
+def _unfolded(text: str, offset: int) -> int:
+    """Where in `text` an offset into its folded form lies."""
+    if text.isascii():
+        return offset
+    place = 0
+    for step in 4096, 1:
+        while place < len(text) and (length := len(fold(text[place : place + step]))) <= offset:
+            place, offset = place + step, offset - length
+    return min(place, len(text))
+
+
+def _around(member: str, text: str, start: int, end: int) -> Excerpt:
+    end = min(max(end, start + 1), start + _LONGEST)
+    before = ("…" if start > _BEFORE else "") + text[max(0, start - _BEFORE) : start]
+    after = text[end : end + _AFTER] + ("…" if len(text) > end + _AFTER else "")
+    return Excerpt(member, before, text[start:end], after)

@@ -1,0 +1,57 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ledger.search.words import Subject, Words, terms_of
+
+
+@pytest.mark.parametrize(
+    ("query", "value", "marked"),
+    [
+        ("muller", "Herr MÜLLER rief an", "MÜLLER"),
+        ("Müller", "Mu\u0308ller.", "Mu\u0308ller"),
+        ("strasse soren", "ß Straße, Søren", "Straße"),
+        ("ORD-1042", "see order/ord_1042/x", "ord_1042"),
+        ("customer:77", {"customer": 77}, "customer: 77"),
+        ("ann@example.org", "To <Ann@Example.org>", "Ann@Example.org"),
+        ("東京", "私は東京都に住む", "東京"),
+        ("김철수", "고객 김철수님께", "김철수"),
+        ("किताब", "यह किताब है", "किताब"),
+        ("ＡＢ１", "x ab1", "ab1"),
+        ("secret", "a se\u200bcret\x00\ud800", "se\u200bcret"),
+        ('"late fee"', "fee: a late fee", "late fee"),
+        ("end", "é" * 10_000 + "ß end", "end"),
+    ],
+    ids=range(13),
+)
+def test_a_match_is_in_the_index_and_is_marked_in_the_original_text(query, value, marked):
+    words, body = Words(query), {"input": value}
+    assert words.terms <= terms_of(body)
+    assert words.excerpt(body).match == marked
+
+
+@pytest.mark.parametrize(
+    ("query", "text"),
+    [
+        ("ORD-104", "ORD-1042"),
+        ('"late fee"', "fee late"),
+        ("京東", "東京"),
+        ("fee", "coffee"),
+        ("a OR b", "a b"),
+        ("*", "a"),
+    ],
+)
+def test_a_near_miss_is_no_match(query, text):
+    assert Words(query).excerpt({"input": text}) is None
+
+
+def test_a_subject_is_exact():
+    assert Subject("c:1").excerpt({"subjects": ["c:1"]})
+    assert not Subject("c:1").excerpt({"subjects": ["C:1", "c:10"], "input": "c:1"})
+
+
+@given(st.text(max_size=30), st.text(max_size=10))
+def test_any_text_with_a_word_finds_itself(text, other):
+    words, body = Words(text), {"input": [other, text]}
+    assert words.terms <= terms_of(body)
+    assert bool(words.excerpt(body)) == bool(words.terms)

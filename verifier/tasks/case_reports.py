@@ -1,0 +1,44 @@
+"""A case report as a job. The job keeps ids and record numbers, never the words that were searched for."""
+
+from functools import partial
+from typing import Any
+
+from django.db.models import QuerySet
+
+from ledger.errors import Invalid
+from ledger.models import Session
+from ledger.search.finding import Search
+from verifier import jobs
+from verifier.models import Job
+
+KIND = "case_report"
+MAX_SESSIONS = 200
+_RECORDS_EACH = 20
+
+
+def request(search: Search, among: QuerySet[Session], by: Any) -> Job:
+    """A report on those of `among` that `search` finds, oldest first. An empty search takes them all."""
+    found: dict[str, list[int]] = {}
+    projects = set()
+    for session in search.narrow(among).order_by("created_at", "id").iterator(20):
+        hits = search.hits(session, _RECORDS_EACH)
+        if hits or not search:
+            found[session.id] = [hit.row.sequence for hit in hits if hit.row]
+            projects.add(session.project_id)
+            # With no record singled out, the case is the session as a whole.
+            found[session.id] = found[session.id] or list(range(min(session.count, _RECORDS_EACH)))
+        if len(found) > MAX_SESSIONS:
+            raise Invalid(
+                "too_many_sessions", f"A case report covers at most {MAX_SESSIONS} sessions. Narrow the search."
+            )
+    if not found:
+        raise Invalid("nothing_found", "No session matches, so there is nothing to report on.")
+    return jobs.enqueue(KIND, by=by, project=projects.pop() if len(projects) == 1 else None, params={"found": found})
+
+
+@jobs.handler(KIND)
+def run(job: Job, progress: jobs.Progress) -> None:
+    from verifier.reports import case_report, issuing  # the PDF libraries are slow to import
+
+    found = job.params["found"]
+    issuing.issue(job, "case", partial(case_report.compose, found=found), sessions=list(found), progress=progress)

@@ -7,9 +7,11 @@ from typing import Any
 
 from django.conf import settings
 from django.db.models import QuerySet
+from django.dispatch import receiver
 
 from auditsite.demo import notes
 from ledger import files, triggers
+from ledger.erasure import erased
 from ledger.errors import Forbidden, NotFound
 from ledger.format import canonical, evidence, merkle
 from ledger.models import Record, Session
@@ -35,6 +37,13 @@ def restore(session_id: str) -> None:
             # A body that has been erased in the meantime stays erased.
             _records(session_id, sequence).exclude(body=None).update(body=_original(session_id, sequence).read_bytes())
         _original(session_id, sequence).unlink()
+
+
+@receiver(erased)
+def _forget_originals(session_id: str, ranges: list[list[int]], **_: Any) -> None:
+    for sequence in edited(session_id):
+        if any(first <= sequence <= last for first, last in ranges):
+            _original(session_id, sequence).unlink()
 
 
 def delete_record(session_id: str, sequence: int) -> None:

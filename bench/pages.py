@@ -25,7 +25,7 @@ def main() -> None:
             verdicts.record(verification.verify(session_id), "request")
             _measure(browser, f"Session of {count:,} records", f"/sessions/{session_id}/?at={count // 2}")
             _measure(browser, f"Record among {count:,}", f"/sessions/{session_id}/records/{count // 2}/")
-        for count in 100, SESSIONS:
+        for count in 100, SESSIONS // 10, SESSIONS:
             _pad(site, count)
             for name, address in ("Overview", "/"), ("List", "/sessions/"), ("Tampered", "/sessions/?verdict=tampered"):
                 _measure(browser, f"{name} of {count:,} sessions", address)
@@ -39,17 +39,25 @@ def _pad(site: BenchSite, count: int) -> None:
     from ledger.fields import new_id
     from ledger.format import times
     from ledger.models import Session
-    from verifier import verdicts, verification
+    from verifier import tallies, verdicts, verification
     from verifier.models import Standing
+    from verifier.review import agents
 
     original = site.filled(1)
     verdicts.record(verification.verify(original), "request")
     session, standing = Session.objects.values().get(id=original), Standing.objects.values().get(session=original)
-    moments = [clock.moment() - timedelta(days=365 * n / count) for n in range(count - Session.objects.count())]
+    missing = count - Session.objects.count()
+    moments = [clock.moment() - timedelta(days=365 * n / missing) for n in range(missing)]
     copies = [(new_id(), times.to_text(moment)) for moment in moments]
     with transaction.atomic():
-        Session.objects.bulk_create(Session(**session | {"id": id, "created_at": at}) for id, at in copies)
+        Session.objects.bulk_create(
+            Session(**session | {"id": id, "created_at": at, "active_at": at}) for id, at in copies
+        )
         Standing.objects.bulk_create(Standing(**standing | {"session_id": id, "opened_at": at}) for id, at in copies)
+    started = time.process_time()
+    tallies.recount()
+    agents.survey()
+    print(f"Hourly recount of {count:,} sessions: {(time.process_time() - started) * 1000:.0f} ms", flush=True)
 
 
 def _measure(browser: Any, label: str, address: str) -> None:

@@ -41,6 +41,13 @@ class Subject:
         logged = (entry.project for entry in self.history.entries)
         return next(logged, self.session.project if self.session and inputs.is_id(self.session.project) else None)
 
+    @property
+    def opened_at(self) -> str:
+        """For a session that has vanished, as the site log remembers it."""
+        if self.session:
+            return self.session.created_at
+        return self.history.entries[0].at if self.history.entries else self.started_at
+
 
 class Inspection:
     """Made anew for each verification, and called inside its read-only snapshot. It writes to `subject.outcome`."""

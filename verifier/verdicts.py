@@ -7,6 +7,7 @@ from django.dispatch import Signal
 from ledger import database, keys, sitelog
 from ledger.errors import LogBroken, StoreUnreachable
 from ledger.fields import new_id
+from verifier import tallies
 from verifier.inspection import Subject
 from verifier.models import Job, Standing, Verification
 
@@ -42,7 +43,7 @@ def record(subject: Subject, trigger: str, job: Job | None = None, *, id: str | 
         ):
             if standing and trigger == "audit" and _same(standing, verification):
                 Verification.objects.filter(id=standing.verification_id, trigger="audit").delete()
-            _stand(subject, verification, exists=standing is not None)
+            _stand(subject, verification, standing)
             _log_change(log, subject, verification)
         recorded.send(Verification, verification=verification, subject=subject)
     return verification
@@ -52,16 +53,18 @@ def _same(standing: Standing, verification: Verification) -> bool:
     return all(standing.result[name] == verification.answer[name] for name in ("verdict", "reason", "findings"))
 
 
-def _stand(subject: Subject, verification: Verification, exists: bool) -> None:
-    Standing(
+def _stand(subject: Subject, verification: Verification, before: Standing | None) -> None:
+    standing = Standing(
         session_id=subject.id,
         verification=verification,
         project=subject.project,
-        opened_at=subject.session.created_at if subject.session else verification.at,
+        opened_at=subject.opened_at,
         verdict=verification.verdict,
         reason=subject.outcome.reason,
         at=verification.at,
-    ).save(force_insert=not exists)
+    )
+    standing.save(force_insert=before is None)
+    tallies.moved(before, standing)
 
 
 def _log_change(log: sitelog.Writer, subject: Subject, verification: Verification) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from django.urls import reverse
 
-from auditsite.demo import tampering
+from auditsite.demo import review, tampering
 from auditsite.demo.stage import Demo
 from auditsite.demo.stories import claims, lending, pricing
 from auditsite.demo.stories.story import Story
@@ -42,6 +42,8 @@ def write(demo: Demo) -> None:
     for day in range(DAYS - FREE_DAYS):
         morning = (demo.today - timedelta(days=DAYS - day)).replace(hour=8, minute=0)
         demo.wait_until(morning)
+        if day in review.SILENT_DAYS:
+            review.sanctions_refresh(demo, day)
         for _ in range(SESSIONS_A_DAY[day % len(SESSIONS_A_DAY)]):
             number = next(numbers)
             _work(demo, ROTA[number % len(ROTA)](demo.dice, number))
@@ -49,6 +51,7 @@ def write(demo: Demo) -> None:
             incidents[day](demo, next(numbers))
     demo.wait_until((demo.today - timedelta(days=FREE_DAYS)).replace(hour=9))
 
+    review.leave_open(demo)
     intact = _work(demo, _story(demo, lending.loan, next(numbers), "Approved"))
     unnoticed = _work(demo, story := _story(demo, lending.loan, next(numbers), "Declined"))
     tampering.edit(unnoticed.id, _position(story, "decision"), _say("The applicant asked to withdraw the application."))

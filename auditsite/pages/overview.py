@@ -1,98 +1,90 @@
 """The first page: what needs attention, then how things stand."""
 
 from collections.abc import Iterator
-from datetime import timedelta
-from typing import Any
 
-from django.db.models import Case, Count, QuerySet, When
+from django.conf import settings
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import path, reverse
-from django.utils import timezone
 
+from auditsite import reviewing
 from auditsite.accounts import roles
 from auditsite.accounts.access import PageRequest, allow
-from auditsite.display import listing
+from auditsite.display import listing, review
+from auditsite.display.overview import ESCALATION_DAYS, MOST_COUNTED, STATES, Counts, Waiting, verdict_counts, waiting
 from auditsite.pages import slots
 from auditsite.pages.sessions import first_session
 from auditsite.templatetags.ui import LOOKS
-from ledger import clock, database
-from ledger.models import Session
+from ledger import database
 
 SHOWN = 5
-CHART_DAYS = 30
-CHART_ORDER = ("verified", "intact", "unchecked", "unverified", "tampered")
 
 slots.link("Overview", "overview", icon="overview", order=10)
 
 
 @allow(roles.READ)
 def overview(request: PageRequest) -> HttpResponse:
-    visible = request.principal.sessions()
+    principal = request.principal
     with database.snapshot():
-        counts = visible.aggregate(**_by_verdict())
-        tampered = listing.rows(visible.filter(standing__verdict="tampered").order_by("-standing__at", "-id")[:SHOWN])
-        latest = listing.rows(visible.order_by("-created_at", "-id")[:SHOWN])
-    vanished = listing.vanished(request.principal)
-    gone = list(vanished[:SHOWN])
-    counts["tampered"] += vanished.count()
+        counts, days = verdict_counts(principal)
+        to_do = waiting(principal)
+        findings = review.findings(reviewing.new_findings(principal).order_by(*reviewing.FINDING_ORDER)[:SHOWN])
+        latest = listing.rows(principal.sessions().order_by("-created_at", "-id")[:SHOWN])
+    reviews = principal.role in roles.REPORT
     others = [
         *_unproved(counts),
+        *(_awaiting_review(to_do) if reviews else ()),
         *(item for find in slots.fillers("attention", request) for item in find(request) or ()),
     ]
     context = {
         "counts": counts,
         "total": sum(counts.values()),
-        "stats": [(key, LOOKS[key], counts[key]) for key in listing.VERDICTS],
-        "tampered": tampered,
-        "vanished": gone,
-        "more_tampered": counts["tampered"] - len(tampered) - len(gone),
+        "stats": [(key, LOOKS[key], counts[key]) for key in listing.VERDICTS if key in counts],
+        "findings": findings,
+        "all_findings": _counted(to_do.new_findings, "session") if reviews else None,
         "urgent": [item for item in others if item.tone == "bad"],
         "others": sorted((item for item in others if item.tone != "bad"), key=lambda item: item.tone != "warn"),
         "latest": latest,
-        "days": _days(visible),
-        "series": [(LOOKS[key].word, LOOKS[key].tone) for key in CHART_ORDER],
+        "days": [(f"{day.day} {day:%b}", [of_day[key] for key in STATES]) for day, of_day in days.items()],
+        "first_day": min(days).isoformat(),
+        "series": [(LOOKS[key].word, LOOKS[key].tone) for key in STATES],
         "example": first_session(request),
     }
     return render(request, "overview/overview.html", context)
 
 
-def _by_verdict() -> dict[str, Count]:
-    return {key: Count("id", filter=condition) for key, (_, condition) in listing.VERDICTS.items()}
+def _counted(count: int, noun: str, most: int | None = MOST_COUNTED) -> str:
+    return f"{count:,}{' or more' if count == most else ''} {noun}{'' if count == 1 else 's'}"
 
 
-def _unproved(counts: dict[str, int]) -> Iterator[slots.Attention]:
-    def subject(count: int) -> str:
-        return f"{count:,} session{'' if count == 1 else 's'}"
-
-    if counts["unverified"]:
-        url, detail = (
-            f"{reverse('sessions')}?verdict=unverified",
-            "No sign of tampering, but something could not be proved.",
-        )
-        yield slots.Attention(
-            f"{subject(counts['unverified'])} could not be verified", url, detail, "warn", "unverified"
-        )
+def _unproved(counts: Counts) -> Iterator[slots.Attention]:
+    url = f"{reverse('sessions')}?verdict="
+    if count := counts["unverified"]:
+        message = f"{_counted(count, 'session', None)} could not be verified"
+        detail = "No sign of tampering, but something could not be proved."
+        yield slots.Attention(message, f"{url}unverified", detail, "warn", "unverified")
     if count := counts["unchecked"]:
-        url, detail = (
-            f"{reverse('sessions')}?verdict=unchecked",
-            "A session is checked when it is sealed, or when you ask.",
-        )
-        message = f"{subject(count)} {'has' if count == 1 else 'have'} not been checked yet"
-        yield slots.Attention(message, url, detail, "info", "unchecked")
+        message = f"{_counted(count, 'session', None)} {'has' if count == 1 else 'have'} not been checked yet"
+        detail = "A session is checked when it is sealed, or when you ask."
+        yield slots.Attention(message, f"{url}unchecked", detail, "info", "unchecked")
 
 
-def _days(visible: QuerySet[Session]) -> list[tuple[str, list[int]]]:
-    """Sessions opened on each recent day, in the site's time zone, by their latest verdict."""
-    today = timezone.localdate(clock.moment())
-    days = [today - timedelta(days=back) for back in reversed(range(CHART_DAYS))]
-    number = Case(*(When(created_at__gte=listing.start_of(day), then=n) for n, day in reversed(list(enumerate(days)))))
-    recent = visible.filter(created_at__gte=listing.start_of(days[0]))
-    found: dict[int, Any] = {row["day"]: row for row in recent.values(day=number).annotate(**_by_verdict()).order_by()}
-    return [
-        (f"{day.day} {day:%b}", [found[n][key] if n in found else 0 for key in CHART_ORDER])
-        for n, day in enumerate(days)
-    ]
+def _awaiting_review(to_do: Waiting) -> Iterator[slots.Attention]:
+    if count := to_do.open_exceptions:
+        mine = to_do.my_exceptions
+        detail = f"You own {mine:,} of them." if 0 < mine < count else "Yours." if mine else "Owned by other officers."
+        yield slots.Attention(_counted(count, "open exception"), reverse("exceptions"), detail, "warn", "inbox")
+    if count := to_do.abandoned_sessions:
+        detail = f"Still open, with no record for {settings.COUNTERFOIL_ABANDONED_HOURS:g} hours or more."
+        yield slots.Attention(_counted(count, "abandoned session"), reverse("abandoned"), detail, "warn", "clock")
+    if count := to_do.silent_agents:
+        message = f"{_counted(count, 'agent')} {'has' if count == 1 else 'have'} gone silent"
+        detail = "An agent that is still at work may no longer be recorded."
+        yield slots.Attention(message, reverse("silent-agents"), detail, "warn", "agent")
+    if count := to_do.recent_escalations:
+        message = f"{_counted(count, 'escalation')} in the last {ESCALATION_DAYS} days"
+        url = f"{reverse('signoffs')}?meaning=escalated"
+        yield slots.Attention(message, url, "Signed off by an officer as needing a closer look.", "info", "escalation")
 
 
 urlpatterns = [path("", overview, name="overview")]

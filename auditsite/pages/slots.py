@@ -24,6 +24,7 @@ Slot = Literal[
     "session.side",
     "session.facts",
     "session.technical",
+    "vanished.main",
     "record.actions",
     "record.main",
     "record.side",
@@ -80,6 +81,7 @@ def part(slot: Slot, *, order: int = 50, roles: Roles = None) -> Callable[[F], F
     """Register a function that returns a `Part`, or None to show nothing.
 
     It is called with the request, then a `SessionPage` for `session.*` slots, or a `RecordPage` for `record.*`.
+    `vanished.main`, on the page of a session that was deleted, gets the session's id.
     """
     if slot not in get_args(Slot):
         raise ValueError(f"There is no slot {slot!r}. Choose from {', '.join(get_args(Slot))}.")

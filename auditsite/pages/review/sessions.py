@@ -1,0 +1,110 @@
+"""Review on a session's own page: signing it off, and sealing it as abandoned."""
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path, reverse
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_POST
+
+from auditsite import reviewing
+from auditsite.accounts.access import PageRequest, allow
+from auditsite.accounts.roles import REPORT, REVIEW
+from auditsite.display import review
+from auditsite.display.session import SessionPage
+from auditsite.forms import refusals_shown_on
+from auditsite.pages import slots
+from auditsite.pages.review.forms import SignOffForm
+from ledger import reading, sealing
+from ledger.format import evidence
+from verifier.review import abandoned, entries, findings, signoffs
+
+SHOWN = 5
+
+
+@allow(REVIEW)
+def sign_off(request: PageRequest, session_id: str) -> HttpResponse:
+    request.principal.project_of(session_id)
+    form, back = SignOffForm(request.POST or None), _back(request.GET.get("next", ""), session_id)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            meaning, comment = form.cleaned_data["meaning"], form.cleaned_data["comment"]
+            signoffs.sign(session_id, request.principal, meaning, comment, form.seen)
+            messages.success(request, f"Signed off as {meaning}, in the site log.")
+            return redirect(back)
+    line = review.line(session_id)
+    if line.page is None or line.look.tone == "bad":
+        form.offer("escalated")
+    elif not line.page.sealed:
+        form.offer("reviewed", "escalated")
+    context = {"form": form, "line": line, "back": back, "seen": _seen(request, line)}
+    return render(request, "review/sign_off.html", context)
+
+
+def _seen(request: PageRequest, line: review.Line) -> dict[str, object]:
+    """The session as its own page showed it, since it may have grown while it was read."""
+    count, root = request.GET.get("count", ""), request.GET.get("root", "")
+    if request.method == "GET" and count.isascii() and count.isdigit() and len(count) < 19 and root:
+        return {"count": int(count), "root": root}
+    return {"count": line.page.session.count, "root": line.page.session.root} if line.page else {}
+
+
+@allow(REVIEW)
+@require_POST
+def seal_abandoned(request: PageRequest, session_id: str) -> HttpResponse:
+    abandoned.seal(request.principal.session(session_id).id, request.principal)
+    messages.success(request, "The session is sealed, and labelled as abandoned.")
+    return redirect(_back(request.POST.get("next", ""), session_id))
+
+
+def _back(wanted: str, session_id: str) -> str:
+    safe = wanted.startswith("/") and wanted.isprintable() and url_has_allowed_host_and_scheme(wanted, None)
+    return wanted if safe else reverse("session", args=[session_id])
+
+
+@slots.part("session.notices", order=20, roles=REPORT)
+def left_open(request: PageRequest, page: SessionPage) -> slots.Part | None:
+    if page.look.tone == "bad" or not abandoned.is_abandoned(page.session):
+        return None
+    return slots.Part("review/left_open.html", {"page": page, "may_act": request.principal.role in REVIEW})
+
+
+@slots.part("session.facts", order=10)
+def sealed_by(request: PageRequest, page: SessionPage) -> slots.Part | None:
+    seal = sealing.entry_of(page.id) if page.sealed else None
+    if seal is None or abandoned.CAUSE not in seal.facts or not reading.is_proved(seal):
+        return None
+    if evidence.parse_object(seal.facts).get("cause") != abandoned.CAUSE:
+        return None
+    return slots.Part("review/sealed_by.html", {"name": reviewing.name_of(seal.actor)})
+
+
+@slots.part("session.side", order=8, roles=REPORT)
+def card(request: PageRequest, page: SessionPage) -> slots.Part | None:
+    return _card(request, page.id, page)
+
+
+@slots.part("vanished.main", roles=REPORT)
+def card_of_vanished(request: PageRequest, session_id: str) -> slots.Part | None:
+    return _card(request, session_id, None)
+
+
+def _card(request: PageRequest, session_id: str, page: SessionPage | None) -> slots.Part | None:
+    rows = findings.history(session_id)
+    signed = entries.signoffs(rows)
+    context = {
+        "exceptions": entries.exceptions(rows)[::-1],
+        "awaiting": findings.awaiting(session_id, rows),
+        "signoffs": signed[::-1][:SHOWN],
+        "earlier": signed[::-1][SHOWN:],
+        "may_act": request.principal.role in REVIEW,
+    }
+    if not any(context.values()):
+        return None
+    return slots.Part("review/session_card.html", {**context, "session_id": session_id, "page": page})
+
+
+urlpatterns = [
+    path("sessions/<id:session_id>/signoff/", sign_off, name="session-signoff"),
+    path("sessions/<id:session_id>/seal-abandoned/", seal_abandoned, name="session-seal-abandoned"),
+]

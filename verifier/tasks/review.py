@@ -1,0 +1,43 @@
+"""Keeping the overview's hints up to date."""
+
+from typing import Any
+
+from django.db.models.signals import post_save
+from django.dispatch import receiver
+
+from ledger.models import Session
+from verifier import jobs, schedule, tallies, verdicts
+from verifier.inspection import Subject
+from verifier.models import Job, Verification
+from verifier.review import agents, findings
+
+KIND = "recount"
+
+
+@receiver(post_save, sender=Session)
+def count_new_session(instance: Session, created: bool, **_: Any) -> None:
+    if created:
+        tallies.opened(instance)
+
+
+@receiver(verdicts.recorded)
+def note_findings(verification: Verification, subject: Subject, **_: Any) -> None:
+    findings.take_note(verification, subject)
+
+
+@schedule.every(60)
+def compact_tallies() -> None:
+    tallies.compact()
+
+
+@schedule.every(3600)
+def queue_recount() -> None:
+    if not Job.objects.filter(kind=KIND, status__in=["queued", "running"]).exists():
+        Job.objects.filter(kind=KIND, status="done").delete()
+        jobs.enqueue(KIND, by=None, bulk=True)
+
+
+@jobs.handler(KIND)
+def recount(job: Job, progress: jobs.Progress) -> None:
+    tallies.recount()
+    agents.survey()

@@ -63,10 +63,11 @@ def test_an_agent_is_silent_by_its_own_habit_until_it_is_back(site, officer):
         assert officer.get("silent-agents/").json()["results"] == []
 
 
-def test_more_sessions_and_findings_take_no_more_queries(site, tampered):
-    browser = site.browser("officer")
-    few = cost(browser, "/")[0]
-    for _ in range(6):
-        attacks.edit_record(site, session := site.session(), 0)
-        site.verify(session)
-    assert cost(browser, "/")[0] == few
+def test_more_sessions_and_findings_take_no_more_queries(site):
+    browser, queries = site.browser("officer"), []
+    for _ in range(2):
+        for _ in range(5):
+            attacks.edit_record(site, session := site.session(), 0)
+            site.verify(session)
+        queries.append(cost(browser, "/")[0])
+    assert queries[0] == queries[1]

@@ -30,6 +30,15 @@ def free_port():
         return listener.getsockname()[1]
 
 
+@contextmanager
+def reserved_port():
+    """A port that a server of ours can listen on, and that is not handed to a stranger while that server is down."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
+
+
 def wait_for(condition, seconds=90, what="a condition"):
     deadline = time.monotonic() + seconds
     while not (value := condition()):

@@ -9,14 +9,14 @@ import signal
 import socket
 import subprocess
 import sys
-import tempfile
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psycopg
 import pytest
 
-from tests.servers import free_port, require, wait_for
+from tests.servers import require, reserved_port, wait_for
 
 
 class _Service:
@@ -24,52 +24,63 @@ class _Service:
 
     user = None
     stop_signal = signal.SIGTERM
+    within = None
+    process = None
 
     def __enter__(self):
-        self.port = free_port()
-        self.folder = Path(tempfile.mkdtemp(prefix="counterfoil-service-"))
-        try:
+        with ExitStack() as stack:
+            self.port = stack.enter_context(reserved_port())
+            self.folder = Path(stack.enter_context(TemporaryDirectory(prefix="counterfoil-service-", dir=self.within)))
             self.create()
+            stack.callback(self._stop)
             self.start()
-        except BaseException:
-            shutil.rmtree(self.folder)
-            raise
+            self._undo = stack.pop_all()
         return self
 
     def __exit__(self, *_):
-        self.process.send_signal(self.stop_signal)
-        self.process.wait(60)
-        shutil.rmtree(self.folder)
+        self._undo.close()
 
     def create(self):
         pass
 
     def start(self):
-        def up():
-            if self.process is None or self.process.poll() is not None:
-                with (self.folder / "log").open("a") as log:
-                    self.process = subprocess.Popen(
-                        self.command(), stdout=log, stderr=log, user=self.user, cwd=self.folder, process_group=0
-                    )
-            return self.answers()
+        wait_for(lambda: self.revive() or self.answers(), what=type(self).__name__)
 
-        self.process = None
-        wait_for(up, what=type(self).__name__)
+    def revive(self):
+        """Start it unless it is running, without waiting for it."""
+        if self.process is None or self.process.poll() is not None:
+            with (self.folder / "log").open("a") as log:
+                self.process = subprocess.Popen(
+                    self.command(), stdout=log, stderr=log, user=self.user, cwd=self.folder, process_group=0
+                )
+
+    def pids(self):
+        if self.process is None or self.process.poll() is not None:
+            return []
+        children = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children")
+        return [self.process.pid, *map(int, children.read_text().split() if children.exists() else [])]
 
     def kill(self):
-        children = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children")
-        for pid in [self.process.pid, *map(int, children.read_text().split() if children.exists() else [])]:
+        for pid in self.pids():
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
         self.process.wait()
+
+    def _stop(self):
+        if self.process is not None:
+            self.process.send_signal(self.stop_signal)
+            try:
+                self.process.wait(30)
+            except subprocess.TimeoutExpired:
+                self.kill()
 
 
 class PostgreSQL(_Service):
     user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
     stop_signal = signal.SIGINT
 
-    def __init__(self, durable=False):
-        self.durable = durable
+    def __init__(self, durable=False, within=None):
+        self.durable, self.within = durable, within
         installed = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True), shutil.which("initdb")]
         if installed[0] is None:
             pytest.skip("PostgreSQL is not installed")

@@ -16,8 +16,8 @@ from django.conf import settings
 from django.db import DatabaseError, InterfaceError, OperationalError, connection, transaction
 from django.db.models import F, Q, QuerySet
 
-from ledger import clock
-from ledger.errors import Refusal
+from ledger import clock, outages
+from ledger.errors import Refusal, StoreUnreachable
 from ledger.format import times
 from verifier.checks.results import Unusable
 from verifier.models import Job
@@ -104,21 +104,29 @@ def run(job_id: str) -> None:
     finally:
         heartbeat.stop()
     if ending:
-        ours.update(finished_at=clock.now(), done=heartbeat.progress[0], total=heartbeat.progress[1], **ending)
+        done, total = heartbeat.progress
+        ours.update(**{"finished_at": clock.now(), "done": done, "total": total, **ending})
 
 
 def _attempt(job: Job, progress: Progress) -> dict[str, Any] | None:
-    """The job's final columns, or None to leave it for another try."""
+    """The job's new columns, or None to leave it until its lease ends."""
 
     def failed(code: str, detail: str, field: str | None = None) -> dict[str, Any]:
         return {"status": "failed", "error": {"code": code, "detail": detail, "field": field}}
+
+    def refused(refusal: Refusal) -> dict[str, Any]:
+        # A person hears of an outage at once, and can ask again. The site's own jobs wait it out, at no attempt's cost.
+        if job.requested_by is None and isinstance(refusal, StoreUnreachable | outages.DiskFull):
+            logger.warning("Job %s will be tried again: %s", job.id, refusal)
+            return {"status": "queued", "attempts": job.attempts - 1, "lease_until": _lease(), "finished_at": None}
+        return failed(refusal.code, str(refusal), refusal.field)
 
     if job.attempts > MAX_ATTEMPTS:
         return failed("interrupted", f"The job was interrupted {MAX_ATTEMPTS} times. Check the workers, and ask again.")
     try:
         return {"status": "done", "result": _handlers[job.kind](job, progress)}
     except Refusal as refusal:
-        return failed(refusal.code, str(refusal), refusal.field)
+        return refused(refusal)
     except Unusable as error:
         return failed("unusable", str(error))
     except (OperationalError, InterfaceError) as error:
@@ -126,7 +134,9 @@ def _attempt(job: Job, progress: Progress) -> dict[str, Any] | None:
             raise
         logger.warning("Job %s will be tried again: the database failed (%s).", job.id, type(error).__name__)
         return None
-    except Exception:
+    except Exception as error:
+        if outage := outages.behind(error):
+            return refused(outage)
         if settings.CELERY_TASK_ALWAYS_EAGER:
             raise
         logger.exception("Job %s (%s) failed.", job.id, job.kind)

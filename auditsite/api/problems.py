@@ -7,12 +7,12 @@ from typing import Any
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.core.exceptions import BadRequest, PermissionDenied, SuspiciousOperation
-from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse, UnreadablePostError
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework.exceptions import APIException, NotAuthenticated
 
 from auditsite.api.rendering import to_json
+from ledger import outages
 from ledger.errors import Refusal
 from verifier.checks.results import Unusable
 
@@ -50,12 +50,19 @@ def handle(error: Exception, context: Any) -> HttpResponse | None:
         return problem(403, "forbidden", str(error) or "Your role does not allow this.")
     if isinstance(error, BadRequest | SuspiciousOperation | UnreadablePostError):
         return problem(400, "bad_request", "The request could not be read.")
-    if settings.CELERY_TASK_ALWAYS_EAGER:
+    outage = outages.behind(error)
+    if settings.CELERY_TASK_ALWAYS_EAGER and not isinstance(outage, outages.DiskFull):
         return None  # tests want the traceback
-    if isinstance(error, OperationalError | InterfaceError):
-        logger.warning("The database failed: %s", type(error).__name__)
-        return problem(503, "database_unavailable", "The database is busy, full or away. Send the same request again.")
-    logger.exception("A request failed.")
+    if outage:
+        logger.warning("A request was refused: %s (%s).", outage.code, type(error).__name__)
+    else:
+        logger.exception("A request failed.")
+    return failure(outage)
+
+
+def failure(outage: Refusal | None) -> HttpResponse:
+    if outage:
+        return problem(outage.status, outage.code, str(outage))
     return problem(500, "internal_error", "The request failed for a reason on our side.")
 
 

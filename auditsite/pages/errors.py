@@ -1,9 +1,14 @@
 """Error pages that say what happened and what to do next."""
 
+import sys
+
 from django.core.exceptions import BadRequest
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
+
+from auditsite.api import problems
+from ledger import outages
 
 
 def error_page(request: HttpRequest, status: int, title: str, message: str) -> HttpResponse:
@@ -33,6 +38,14 @@ def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
+    """Reached from views and middleware alike. Django calls it while handling the error, and does not pass that."""
+    outage = outages.behind(sys.exception())
+    if request.path.startswith("/api/v1/"):
+        return problems.failure(outage)
+    if outage:
+        response = _without_request(503, "Try again later", f"{outage} This is not a finding about your evidence.")
+        response["Retry-After"] = "2"
+        return response
     message = "This is a fault in the site, not a finding about your evidence. Try again, or tell its admin."
     return _without_request(500, "Something went wrong", message)
 

@@ -1,5 +1,6 @@
 """The store in a folder: a Django storage that can also write once, atomically."""
 
+import errno
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import IO, Any
 from django.core.files.storage import FileSystemStorage
 
 from ledger import files
+from ledger.store import MARKER
 
 
 def _unless_absent(error: OSError) -> None:
@@ -20,7 +22,13 @@ class Folder(FileSystemStorage):
     outages: tuple[type[Exception], ...] = (OSError,)
 
     def write_once(self, name: str, content: bytes | IO[bytes]) -> bool:
-        return files.write_once(Path(self.path(name)), content)
+        root, path = Path(self.location), Path(self.path(name))
+        # If the share is unmounted meanwhile, the file lands in the bare mount point and is lost with the next mount.
+        marker = None if name == MARKER else (root / MARKER).stat()
+        created = files.write_once(path, content)
+        if marker and not (path.exists() and os.path.samestat(marker, (root / MARKER).stat())):
+            raise OSError(errno.ESTALE, "it went away during a write")
+        return created
 
     def stream(self, name: str) -> Any:
         try:

@@ -113,7 +113,7 @@ def test_a_report_starts_again_if_its_session_is_erased_meanwhile(site):
 def test_a_store_that_is_away_fails_the_job_and_says_so(site):
     session = site.session()
     with site.store_away():
-        job = jobs.enqueue("report", project=session.project_id, session=session.id)
+        job = jobs.enqueue("report", by=site.agent.token, project=session.project_id, session=session.id)
     assert site.agent.get(f"reports/{job.id}/").json()["error"]["code"] == "store_unreachable"
     assert site.agent.get(f"reports/{job.id}/pdf/").json()["code"] == "report_failed"
 

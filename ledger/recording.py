@@ -88,13 +88,14 @@ def _chain(session: Session, submitter: str, drafts: Sequence[Draft]) -> None:
     frontier = frontier_of(session)
     now, head, session_hash = clock.now(), session.head, session.session_hash
     random = os.urandom(2 * SALT_BYTES * len(drafts))
+    milliseconds = f"{int(clock.moment().timestamp() * 1000):012x}"
     rows: list[tuple[Any, ...]] = []
     leaves = []
     for offset, (action_type, body, record_id, agent_id, timestamp) in enumerate(drafts):
         salt = random[32 * offset : 32 * offset + 16]
         header = (
             session.count + offset,
-            record_id or _uuid4(random[32 * offset + 16 : 32 * offset + 32]),
+            record_id or _ordered_id(milliseconds, offset, random[32 * offset + 16 : 32 * offset + 24]),
             timestamp or now,
             now,
             agent_id or session.agent_id,
@@ -116,7 +117,7 @@ def _chain(session: Session, submitter: str, drafts: Sequence[Draft]) -> None:
     update(session, ["count", "head", "root", "frontier", "active_at"])
 
 
-def _uuid4(random: bytes) -> str:
-    """`uuid.uuid4` would cost as much as both hashes of a record."""
+def _ordered_id(milliseconds: str, offset: int, random: bytes) -> str:
+    """A UUIDv7. Random ids would scatter each batch over hundreds of the index's pages."""
     digits = random.hex()
-    return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-{'89ab'[random[8] & 3]}{digits[17:20]}-{digits[20:]}"
+    return f"{milliseconds[:8]}-{milliseconds[8:]}-7{offset & 0xFFF:03x}-8{digits[1:4]}-{digits[4:]}"

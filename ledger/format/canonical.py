@@ -17,6 +17,7 @@ MAX_EXPONENT = 9999
 MAX_DEPTH = 100
 
 _NUMBER = re.compile(r"(-?)([0-9]+)(?:\.([0-9]+))?(?:[eE]([+-]?)([0-9]+))?")
+_ESCAPED_COLON = re.compile(rb"\\u003[aA]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"000000000")
 _ONE_KIND_OF_BRACKET = bytes.maketrans(b"{}", b"[]")
@@ -48,13 +49,22 @@ class Number(Decimal):
         return self.text
 
 
+def _read_number(written: str, new: Any = Decimal.__new__) -> Number:
+    """`Number` for text that a JSON parser has accepted. Most, like 19.95, are canonical as they stand."""
+    if written[-1] == "0" or len(written) > 21 or "e" in written or "E" in written or "0.000000" in written:
+        return Number(written)
+    number: Number = new(Number, written)
+    number.text = written
+    return number
+
+
 def loads(data: bytes, max_depth: int = MAX_DEPTH) -> Any:
     """Parse UTF-8 JSON into dict, list, str, int, `Number`, bool and None, or raise `InvalidJSON`."""
     _check_depth(data, max_depth)
     try:
         value = _decode(data)
         # msgspec drops the first of two equal keys, and a colon with it. An escaped colon could make up the count.
-        suspect = _encode(value).count(b":") != data.count(b":") or b"\\u003a" in data or b"\\u003A" in data
+        suspect = _encode_roughly(value).count(b":") != data.count(b":") or _ESCAPED_COLON.search(data)
         if not suspect and b"0" * (MAX_DIGITS + 1) not in data.translate(_DIGITS_AS_ZERO):
             return value
     except (ValueError, msgspec.MsgspecError):
@@ -198,5 +208,6 @@ def _located_faults(value: Any, path: tuple[str | int, ...]) -> Iterator[Invalid
             yield from _located_faults(member, (*path, key))
 
 
-_decode = msgspec.json.Decoder(float_hook=Number).decode
+_decode = msgspec.json.Decoder(float_hook=_read_number).decode
+_encode_roughly = msgspec.json.Encoder(enc_hook=bool).encode
 _encode = msgspec.json.Encoder(order="sorted", enc_hook=lambda number: msgspec.Raw(number.text)).encode

@@ -105,7 +105,7 @@ def session_hash(row: SessionRow) -> str:
 
 
 def record_hash(session_hash: str, row: RecordRow) -> str:
-    return merkle.leaf_hash(canonical.dumps([RECORD_TAG, session_hash, *row[:9]])).hex()
+    return merkle.leaf_hash(canonical.dumps_parsed([RECORD_TAG, session_hash, *row[:9]])).hex()
 
 
 def entry_bytes(row: EntryRow) -> bytes:

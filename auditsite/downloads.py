@@ -4,6 +4,7 @@ from django.conf import settings
 from django.db.models import Q, QuerySet
 from django.http import HttpResponse, StreamingHttpResponse
 
+from auditsite import periods
 from auditsite.accounts.principals import Principal
 from ledger.errors import Conflict, NotFound
 from verifier.models import Job
@@ -24,6 +25,8 @@ def listed(principal: Principal) -> QuerySet[Report]:
 def find(principal: Principal, report_id: str) -> Report | Job:
     """The report; or its job, while that is under way or if it failed."""
     report = storage.issued().filter(id=report_id).first()
+    if about_period := periods.report_job(principal, report_id, report):
+        return report or storage.issued().filter(id=report_id).first() or about_period
     if report is None:
         job = principal.job(report_id, *JOB_KINDS)
         report = storage.issued().filter(id=report_id).first()  # it may have finished meanwhile

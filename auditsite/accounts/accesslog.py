@@ -64,6 +64,8 @@ def _action(request: Any, response: HttpResponseBase, principal: Principal, sear
         return "exported"
     if request.method == "GET":
         return "searched" if searched else "viewed"
+    if route.startswith("reconcile"):
+        return "searched"
     if "verif" in route:
         return "verified"
     # What an agent writes is the evidence itself, and names its submitter.

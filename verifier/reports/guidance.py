@@ -65,6 +65,7 @@ def _how_to_check(draft: Draft) -> Section:
         if draft.identity.self_signed
         else f"This certificate was issued by {certificate.issuer.rfc4514_string()}, which your reader may not know"
     )
+    contents = "the records, proofs and signed head" if draft.examined else "its attachments and the signed head"
     return Section(
         "How to check this report",
         [
@@ -97,7 +98,7 @@ def _how_to_check(draft: Draft) -> Section:
             ),
             Heading("3. Is the verdict right?"),
             Paragraph(
-                "This report has an evidence bundle: a zip with the records, proofs and signed head. Check it on your "
+                f"This report has an evidence bundle: a zip with {contents}. Check it on your "
                 "own machine, with no access to the site. KEY is the text at the site's /log/key, or its fingerprint."
             ),
             Code("counterfoil verify bundle.zip --key KEY"),

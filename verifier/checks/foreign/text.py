@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, BinaryIO, TextIO
 
 from verifier.checks.foreign.trails import MAX_RECORD_BYTES
 from verifier.checks.results import Outcome, Unusable
@@ -47,8 +47,7 @@ class TextFile:
     @contextmanager
     def open(self) -> Iterator[TextIO]:
         """Line ends are left as they are, since those inside a cell are hashed."""
-        buffer = io.BufferedReader(_Watched(self.path, self.progress), _CHUNK)
-        with io.TextIOWrapper(buffer, self.encoding, newline="") as stream:
+        with io.TextIOWrapper(self._bytes(self.progress), self.encoding, newline="") as stream:
             yield stream
 
     def lines(self) -> Iterator[str]:
@@ -63,8 +62,11 @@ class TextFile:
             advice = "If letters look wrong, name its encoding."
             outcome.limit("encoding_assumed", f"The file is not Unicode and was read as Windows-1252. {advice}")
 
+    def _bytes(self, progress: Progress | None = None) -> BinaryIO:
+        return io.BufferedReader(_Watched(self.path, progress), _CHUNK)
+
     def _choose_encoding(self, named: str) -> str:
-        with self.path.open("rb") as stream:
+        with self._bytes() as stream:
             start = stream.read(512)
         encoding = next((name for mark, name in _MARKS if start.startswith(mark)), named or _unmarked(start))
         line, self._beyond_ascii = self._first_undecodable(encoding)
@@ -79,7 +81,7 @@ class TextFile:
     def _first_undecodable(self, encoding: str) -> tuple[int | None, bool]:
         """The line of the first fault, and whether anything beyond ASCII decoded before it."""
         decoder, line, beyond_ascii = codecs.getincrementaldecoder(encoding)(), 1, False
-        with self.path.open("rb") as stream:
+        with self._bytes() as stream:
             try:
                 while chunk := stream.read(_CHUNK):
                     text = decoder.decode(chunk)
@@ -92,6 +94,17 @@ class TextFile:
             except UnicodeError:
                 return line, beyond_ascii
         return None, beyond_ascii
+
+
+class TextInMemory(TextFile):
+    """For text that must not reach the disk."""
+
+    def __init__(self, content: bytes, encoding: str = "") -> None:
+        self._content = content
+        super().__init__(Path(), encoding)
+
+    def _bytes(self, progress: Progress | None = None) -> BinaryIO:
+        return io.BytesIO(self._content)
 
 
 def too_long(line: int) -> Unusable:

@@ -1,0 +1,236 @@
+"""The signed report on a period. Its tables are capped; the full list is in its bundle."""
+
+import tempfile
+from collections.abc import Sequence
+from functools import partial
+from hashlib import file_digest
+from typing import IO
+
+from ledger import store
+from ledger.models import Project
+from verifier.checks.results import Outcome
+from verifier.jobs import Progress
+from verifier.models import Job
+from verifier.periods import census
+from verifier.periods.period import Period
+from verifier.periods.survey import STATES, Line, Survey
+from verifier.reports import guidance, issuing, storage
+from verifier.reports.document import (
+    TONES,
+    Banner,
+    Block,
+    Bullets,
+    Facts,
+    Mark,
+    Mono,
+    Paragraph,
+    Quiet,
+    Section,
+    Table,
+    Text,
+)
+from verifier.reports.examined import Content, Draft, brief, when
+from verifier.review.entries import RESOLUTIONS
+
+LIST = "sessions.csv"
+
+_MARKS = {
+    "deleted": Mark("bad", "Deleted"),
+    "tampered": Mark("bad", "Tampered"),
+    "unverified": Mark("warning", "Unverified"),
+    "open": Mark("neutral", "Still open"),
+    "verified": Mark("good", "Verified"),
+}
+
+
+def issue(job: Job, progress: Progress) -> None:
+    if storage.issued().filter(id=job.id).exists():
+        return
+    store.require_reachable()  # or every session would be verified for a report that cannot be kept
+    period = Period(**job.params["period"])
+    with census.take(period) as counted, tempfile.TemporaryFile("w+", encoding="ascii", newline="") as listing:
+        survey = Survey(counted, listing)
+        survey.run(job, progress)
+        listing.flush()
+        issuing.issue(job, "period", partial(_compose, survey, listing.buffer))
+
+
+def _compose(survey: Survey, listing: IO[bytes], draft: Draft) -> Content:
+    listing.seek(0)
+    draft.attach(LIST, iter(partial(listing.read, 1 << 16), b""))
+    listing.seek(0)
+    list_digest = file_digest(listing, "sha256").hexdigest()  # type: ignore[arg-type]
+    period, outcome = survey.census.period, survey.outcome()
+    summary, names = _summary(survey), dict(Project.objects.values_list("id", "name"))
+    limits = [*survey.census.outcome.reasons.values(), *outcome.limits.values()]
+    sections = [
+        Section("", [_banner(outcome, summary)]),
+        Section("Scope", [Facts(_scope(survey, draft, names))]),
+        Section("Verdicts", _verdicts(survey, names)),
+        Section(
+            "Limits of this verdict", [Bullets(limits) if limits else Paragraph("None, beyond those listed below.")]
+        ),
+        Section("How the sessions were counted", _counting(survey, outcome)),
+        Section("Sessions that were not verified", _failures(survey)),
+        Section("Exceptions", _exceptions(survey)),
+        Section("Sign-offs", _signoffs(survey)),
+        Section("Erasures", _erasures(survey)),
+        Section("Outside anchors", _anchors(survey)),
+        Section("The full list", _full_list(survey, list_digest)),
+        guidance.NOT_PROVED,
+    ]
+    subtitle = f"{period.title} ({period.time_zone})"
+    result = f"{subtitle}. {summary}", outcome.verdict, outcome.reason, outcome.limits
+    return Content("Period report", subtitle, sections, *result)
+
+
+def _summary(survey: Survey) -> str:
+    total = survey.total()
+    found = ", ".join(
+        f"{survey.total(state):,} {_MARKS[state].text.lower()}" for state in STATES if survey.total(state)
+    )
+    sentence = f"{_count(total, 'session')}: {found}." if total else "No session was found in this period."
+    return sentence if survey.census.proved else f"{sentence} {survey.census.statement}"
+
+
+def _banner(outcome: Outcome, summary: str) -> Banner:
+    if outcome.reason == "open":
+        return Banner("neutral", "Intact so far (unverified)", summary)
+    return Banner(TONES[outcome.verdict], outcome.verdict.capitalize(), summary)
+
+
+def _scope(survey: Survey, draft: Draft, names: dict[str, str]) -> list[tuple[str, Text | None]]:
+    period = survey.census.period
+    chosen = ", ".join(brief(names.get(project, project), 60) for project in period.projects or ())
+    return [
+        ("Days", f"{period.title}, both included" if period.first_day != period.last_day else period.title),
+        ("Time zone", period.time_zone),
+        ("Rule", period.rule),
+        ("Projects", "Every project" if period.projects is None else chosen or "None"),
+        ("Checked", [f"{_count(survey.counts['records'], 'record')}", Quiet("  (afresh, for this report)")]),
+        ("Requested", f"{when(draft.requested_at)}, by {brief(draft.requested_by, 80) or 'the site itself'}"),
+    ]
+
+
+def _verdicts(survey: Survey, names: dict[str, str]) -> list[Block]:
+    rows: list[list[Text]] = sorted(
+        [brief(names.get(project, project), 60), f"{counts.total():,}", *(f"{counts[state]:,}" for state in STATES)]
+        for project, counts in survey.states.items()
+    )
+    if len(rows) != 1:
+        rows.append(["All", f"{survey.total():,}", *(f"{survey.total(state):,}" for state in STATES)])
+    return [Table(["Project", "Opened", *(_MARKS[state].text for state in STATES)], rows, [1, *[0] * 6])]
+
+
+def _counting(survey: Survey, outcome: Outcome) -> list[Block]:
+    counts = survey.counts
+    sources = [
+        ("Opened, by the site log", f"{counts['from_log']:,}"),
+        ("Only in the database", f"{counts['from_database']:,}" if counts["from_database"] else None),
+        ("Only in the store", f"{counts['from_store']:,}, dated by their seals" if counts["from_store"] else None),
+    ]
+    method = (
+        "The site enters each session in its signed log when it opens it. These are those entries, counted while the "
+        "log was recomputed: a deleted session stays in the count, and a hidden entry breaks the log's root."
+    )
+    findings = [finding.message for finding in outcome.findings]
+    return [
+        Paragraph(method),
+        Facts(sources),
+        Table(["Check", "Result"], [[check.title, Mark.of(check.status)] for check in outcome.checks], [1, 0]),
+        Bullets(findings) if findings else Paragraph(survey.census.statement),
+    ]
+
+
+def _failures(survey: Survey) -> list[Block]:
+    failing = STATES[:-1]
+    named = [pair for state in failing for pair in survey.named[state]]
+    rows = [[_name(line), _MARKS[line.state], brief(sentence, 240)] for line, sentence in named]
+    return _capped(["Session", "Verdict", "What was found"], rows, [5, 0, 4], survey.total(*failing)) or [
+        Paragraph("None.")
+    ]
+
+
+def _exceptions(survey: Survey) -> list[Block]:
+    counts = survey.counts
+    if not counts["exceptions"]:
+        return [Paragraph("No exception has been raised on these sessions.")]
+    rows: list[list[Text]] = [
+        [_name(line), _MARKS[line.state], f"{line.exceptions_open:,}", _resolutions(line)]
+        for line, _ in survey.named["exceptions"]
+    ]
+    sentence = (
+        f"On {_count(counts['exceptions'], 'session')}: {counts['exceptions_open']:,} open and "
+        f"{counts['exceptions_resolved']:,} resolved. Resolving an exception never changes a verdict."
+    )
+    columns = ["Session", "Verdict", "Open", "Resolved"]
+    return [Paragraph(sentence), *_capped(columns, rows, [2, 0, 0, 1], counts["exceptions"])]
+
+
+def _resolutions(line: Line) -> str:
+    return "\n".join(RESOLUTIONS.get(code, code) for code in line.resolutions.split()[-5:]) or "None"
+
+
+def _signoffs(survey: Survey) -> list[Block]:
+    if not survey.signoffs:
+        return [Paragraph("None of these sessions has been signed off.")]
+    rows = [(meaning.capitalize(), f"{count:,}") for meaning, count in sorted(survey.signoffs.items())]
+    rows.append(("Not signed off", f"{survey.total() - survey.signoffs.total():,}"))
+    blocks: list[Block] = [Paragraph("Sessions, by the meaning of their latest sign-off in the site log."), Facts(rows)]
+    if failed := survey.counts["signed_yet_failed"]:
+        blocks.append(
+            Paragraph(f"Signed off, but now tampered or deleted: {failed:,}. A sign-off does not vouch for those.")
+        )
+    return blocks
+
+
+def _erasures(survey: Survey) -> list[Block]:
+    counts = survey.counts
+    if not counts["erasures"]:
+        return [Paragraph("The site log holds no erasure of these sessions.")]
+    rows: list[list[Text]] = [
+        [_name(line), _MARKS[line.state], "Whole" if line.erased == "whole" else "Some records"]
+        for line, _ in survey.named["erasures"]
+    ]
+    sentence = (
+        f"Erased whole: {counts['erased_whole']:,}. Erased in part: {counts['erased_part']:,}. An erasure is logged "
+        "and keeps the hashes, so these sessions are still counted and verified."
+    )
+    return [Paragraph(sentence), *_capped(["Session", "Verdict", "Erased"], rows, [1, 0, 0], counts["erasures"])]
+
+
+def _anchors(survey: Survey) -> list[Block]:
+    anchored = survey.counts["anchored"]
+    if not anchored:
+        return [Paragraph("No outside party was confirmed to hold proof of any of these sessions' seals.")]
+    rows = [[by, f"{count:,}"] for by, count in sorted(survey.anchors.items())]
+    sentence = f"Sessions whose seal an outside party was confirmed to hold: {anchored:,} of {survey.total():,}."
+    return [Paragraph(sentence), Table(["Held by", "Sessions"], rows, [1, 0])]
+
+
+def _full_list(survey: Survey, list_digest: str) -> list[Block]:
+    sentence = [
+        "This report's bundle lists every session in ",
+        Mono(f"attachments/{LIST}"),
+        ". It holds no records, so checking it shows that the report and the list are as the site signed them, and "
+        "answers “unverified”. To check a session yourself, ask for that session's report. A sample drawn from the "
+        "same sessions states the same digest of ids.",
+    ]
+    digests = [("SHA-256 of the list", Mono(list_digest)), ("Digest of the ids", Mono(survey.census.digest))]
+    return [Paragraph(sentence), Facts(digests)]
+
+
+def _name(line: Line) -> Text:
+    opened = f"Opened {when(line.opened_at)}" if line.opened_at else "Opening time unknown"
+    return [Mono(brief(line.session, 40)), Quiet(f"\n{opened}" + (f" · {brief(line.agent, 40)}" if line.agent else ""))]
+
+
+def _capped(columns: list[str], rows: Sequence[Sequence[Text]], widths: list[float], total: int) -> list[Block]:
+    more = (
+        [Paragraph(f"These are {len(rows):,} of {total:,}. The full list has the rest.")] if total > len(rows) else []
+    )
+    return [Table(columns, rows, widths), *more] if rows else []
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

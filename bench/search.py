@@ -1,5 +1,6 @@
-"""What indexing costs beside ingest, and how a search grows from 10,000 to 100,000 sessions. Times are wall-clock."""
+"""What indexing costs beside ingest, and how a search grows from 10,000 to 100,000 sessions."""
 
+import os
 import sys
 import time
 from typing import Any
@@ -8,6 +9,8 @@ from bench.harness import BenchSite, against_target, best_of, temporary_site
 
 RECORDS = 20_000
 SESSIONS = 100_000
+CLOCK = time.perf_counter if os.environ.get("BENCH_DATABASE_URL") else time.process_time
+"""CPU time would leave out what PostgreSQL does."""
 QUERIES = {
     "an id in one session": "/search/?q=ORD-77",
     "a subject": "/search/?subject=customer:77",
@@ -25,9 +28,9 @@ def main(records: int = RECORDS, sessions: int = SESSIONS) -> None:
         from auditsite.accounts import people
         from ledger.search import checking
 
-        ingest, indexing = best_of(1, lambda: site.filled(records)), best_of(1, _index)
+        ingest, indexing = best_of(1, lambda: site.filled(records), CLOCK), best_of(1, _index, CLOCK)
         print(f"Appending, in process: {records / ingest:,.0f} records/s. Indexing them: {records / indexing:,.0f}/s")
-        print(f"The audit's check of the index: {records / best_of(1, checking.check_and_mend):,.0f} records/s")
+        print(f"The audit's check of the index: {records / best_of(1, checking.check_and_mend, CLOCK):,.0f} records/s")
         browser = Client(headers={"Host": "localhost"})
         browser.force_login(people.create("officer", "officer", None))
         times = []
@@ -54,7 +57,7 @@ def _index() -> None:
 
 def _pad(site: BenchSite, start: int, end: int) -> None:
     """Sessions with a description and no records, written past the site log. Their hashes hold, so hits are quoted."""
-    from ledger import clock
+    from ledger import clock, keys
     from ledger.fields import new_id
     from ledger.format import canonical, evidence
     from ledger.models import Session
@@ -67,6 +70,7 @@ def _pad(site: BenchSite, start: int, end: int) -> None:
         own = {"id": new_id(), "created_at": clock.now(), "body_hash": evidence.body_hash(original["salt"], body)}
         session = Session(**original | own | {"body": body})
         session.session_hash = evidence.session_hash(session.row())
+        session.unlogged_mark = keys.mac("unlogged", session.session_hash)
         return session
 
     Session.objects.bulk_create(map(copy, range(start, end)), batch_size=1000)
@@ -75,7 +79,7 @@ def _pad(site: BenchSite, start: int, end: int) -> None:
 def _time(browser: Any, address: str) -> float:
     if (status := browser.get(address).status_code) != 200:
         raise RuntimeError(f"{address} answered {status}.")
-    return best_of(5, lambda: browser.get(address), time.perf_counter)
+    return best_of(5, lambda: browser.get(address), CLOCK)
 
 
 if __name__ == "__main__":

@@ -12,9 +12,10 @@ from auditsite import spreadsheets
 from auditsite.accounts import roles
 from auditsite.accounts.access import PageRequest, allow
 from auditsite.display import exports, listing
-from auditsite.display.session import SessionPage
+from auditsite.display.session import Doubt, SessionPage
 from auditsite.pages import slots
 from auditsite.pages.paging import paginate
+from auditsite.templatetags.ui import LOOKS
 from ledger import database, inputs
 from verifier.tasks import case_reports
 
@@ -40,6 +41,9 @@ def search(request: PageRequest) -> HttpResponseBase:
         with database.snapshot():
             page = paginate(request, found, ("-created_at", "-id"), SESSIONS_SHOWN)
             results = [(row, form.search.hits(row.session, HITS_EACH + 1)) for row in listing.rows(page)]
+        for row, hits in results:
+            if any(hit.state == "changed" for hit in hits):
+                row.doubts.append(Doubt(LOOKS["changed"], "A matching record no longer matches its hash."))
         context |= {
             "listing": page,
             "results": [(row, hits[:HITS_EACH], len(hits) > HITS_EACH) for row, hits in results if hits],

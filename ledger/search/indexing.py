@@ -104,6 +104,8 @@ def _advance(goals: dict[str, int]) -> None:
 
 
 def _records(session: Session, start: int) -> Iterator[tuple[Any, ...]]:
+    if start >= session.count:
+        return iter(())
     rows = Record.objects.filter(session_id=session.id, sequence__gte=start, sequence__lt=session.count)
     columns = rows.order_by("sequence").values_list("sequence", "action_type", "salt", "body", "body_hash")
     return (row for row in columns.iterator(20) if row[0] >= 0)

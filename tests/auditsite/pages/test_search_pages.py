@@ -27,6 +27,17 @@ def test_an_excerpt_stays_text(site):
     assert "Null characters" in text_of(browser.get("/search/?q=%00"))
 
 
+def test_a_changed_match_takes_the_green_off_its_session(site):
+    site.verify(site.session([said("zebra")]))
+    browser = site.browser("auditor")
+    assert "Verified" in text_of(browser.get("/search/?q=zebra"))
+    site.sql("UPDATE ledger_record SET body = %s", b'{"reasoning":"zebra forged"}')
+    text = text_of(browser.get("/search/?q=zebra"))
+    assert "no longer matches its hash" in text
+    assert "Verified" not in text
+    assert "forged" not in text
+
+
 def test_a_visitor_finds_nothing_outside_their_dates(site):
     session = site.session([said("zebra")])
     browser = site.browser("auditor")

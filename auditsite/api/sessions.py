@@ -153,8 +153,8 @@ def _last_seen(sent: dict[str, Any]) -> sealing.LastSeen | None:
     count, head = sent.get("count"), sent.get("head")
     if count is None and head is None:
         return None
-    inputs.typed(count, int, "count")
-    return sealing.LastSeen(count, None if count == 0 and head is None else inputs.digest(head, "head"))
+    seen: int = inputs.typed(count, int, "count")
+    return sealing.LastSeen(seen, None if count == 0 and head is None else inputs.digest(head, "head"))
 
 
 urlpatterns = [

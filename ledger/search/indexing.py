@@ -80,9 +80,10 @@ def _advance(goals: dict[str, int]) -> None:
     batch, read, complete = _Batch(), set(), {}
     for session in sessions.iterator(10):
         read.add(session.id)
-        if session.indexed is None:
+        indexed = vars(session)["indexed"]
+        if indexed is None:
             batch.add(session, DESCRIPTION, session.salt, session.body, session.body_hash)
-        start = 0 if session.indexed is None else session.indexed + 1
+        start = 0 if indexed is None else indexed + 1
         for sequence, action_type, salt, body, digest in _records(session, start):
             if batch.full:
                 if sequence >= goals[session.id]:

@@ -95,4 +95,5 @@ def _plan(project: Project, ids: list[str], named: Places, mentioned: Places, wh
 
 
 def _targets(session_id: str, places: set[int | None], whole: bool) -> scope.Targets:
-    return scope.targets({session_id: None if whole or None in places else sorted(places)})  # type: ignore[type-var,dict-item]
+    sequences = sorted(place for place in places if place is not None)
+    return scope.targets({session_id: None if whole or None in places else sequences})

@@ -19,6 +19,7 @@ from verifier.reports.document import (
     Paragraph,
     Section,
     Table,
+    Text,
 )
 from verifier.reports.examined import Content, Draft, Examined, brief, when
 
@@ -33,7 +34,7 @@ _SELECTION = (
 
 def compose(draft: Draft, found: Mapping[str, Sequence[int]]) -> Content:
     """`found` gives, by session, the records to print."""
-    counts = Counter(examined.outcome.verdict for examined in draft.examined)
+    counts: Counter[str] = Counter(examined.outcome.verdict for examined in draft.examined)
     verdict = next(verdict for verdict in _WORST_FIRST if counts[verdict])
     summary, limits = _summary(counts), _limits(draft.examined)
     facts = [
@@ -81,7 +82,7 @@ def _subtitle(sessions: Sequence[Examined]) -> str:
 
 
 def _overview(sessions: Sequence[Examined]) -> Table:
-    rows = [
+    rows: list[list[Text]] = [
         [
             str(number),
             session_report.title_of(examined),

@@ -1,7 +1,7 @@
 """Sessions with checkpoints, made through the API, and the ways in which tests damage or erase them."""
 
-from ledger import blobs, sitelog
-from ledger.models import Record
+from ledger import blobs
+from tests.erasing import erased
 
 
 def take(site, session, state, name="before-tool-choice", **fields):
@@ -31,11 +31,7 @@ def corrupt(site, checkpoint, old=b"]", new=b" ]"):
 
 
 def erase(site, checkpoint):
-    session, sequence = checkpoint["session"], checkpoint["sequence"]
-    sitelog.append("erasure", project=site.project.id, session=session, facts={"ranges": [[sequence, sequence]]})
-    with site.tampering():
-        Record.objects.filter(session_id=session, sequence=sequence).update(salt=None, body=None)
-    blobs.delete(session, [checkpoint["id"]])
+    erased(site, checkpoint["session"], [checkpoint["sequence"]])
 
 
 def files_containing(folder, text):

@@ -1,11 +1,14 @@
 """A project's manifest and grant keys. They are never deleted, because old runs need them, and never shown again."""
 
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ledger import clock, database, sitelog
+from ledger import clock, database, reading, sitelog
 from ledger.errors import NotFound
 from ledger.fields import new_id
+from ledger.format import evidence
+from ledger.models import LogEntry
 from verifier.checks.replay.keys import Keys, fingerprint
 from verifier.models.replays import ReplayKey
 from verifier.replays import vault
@@ -37,7 +40,9 @@ class Held:
 
 def held(project_id: str) -> list[Held]:
     """Oldest first."""
-    return [_unwrap(row) for row in ReplayKey.objects.filter(project=project_id).order_by("registered_at", "id")]
+    keys = [_unwrap(row) for row in ReplayKey.objects.filter(project=project_id).order_by("registered_at", "id")]
+    logged = _retirements(project_id) if keys else {}
+    return [replace(key, retired_at=key.retired_at or logged.get(key.id)) for key in keys]
 
 
 def register(project_id: str, given: Keys, actor: str | None) -> list[Held]:
@@ -54,7 +59,7 @@ def register(project_id: str, given: Keys, actor: str | None) -> list[Held]:
                 row = ReplayKey(key.id if key else new_id(), project_id, key_id)
                 row.registered_at = key.registered_at if key else clock.now()
                 row.wrapped = vault.encrypt(secret, "key", row.id, project_id, key_id)
-                row.save()
+                row.save(force_update=key is not None)
                 key = _unwrap(row)
                 _log(log, "registered", key, actor)
             registered.append(key)
@@ -73,6 +78,19 @@ def retire(project_id: str, id: str, actor: str | None) -> Held:
             row.save(update_fields=["retired_at"])
             _log(log, "retired", _unwrap(row), actor)
     return _unwrap(row)
+
+
+def _retirements(project_id: str) -> dict[str, str]:
+    """When keys were retired, by the site log: a column could be cleared to make a stolen key good again."""
+    retired: dict[str, str] = {}
+    for entry in LogEntry.objects.filter(kind="replay_key", project=project_id).order_by("at", "position"):
+        with suppress(ValueError, TypeError):  # a damaged entry is the site audit's to report
+            match evidence.parse_object(entry.facts):
+                case {"change": "retired", "key": str(id)}:
+                    retired[id] = entry.at
+                case {"change": "registered", "key": str(id)} if id in retired and reading.is_proved(entry.row()):
+                    del retired[id]
+    return retired
 
 
 def _unwrap(row: ReplayKey) -> Held:

@@ -3,9 +3,11 @@
 from itertools import islice
 from typing import Any
 
-from ledger import clock, database, keys, reading
+from ledger import clock, database, keys, proofs, reading
 from ledger.errors import NotFound
-from ledger.models import LogEntry, Session
+from ledger.format import evidence
+from ledger.format.evidence import RecordRow
+from ledger.models import LogEntry, Record, Session
 from verifier import jobs, verdicts
 from verifier.checks.results import Finding, Outcome
 from verifier.models import Job
@@ -89,4 +91,27 @@ def _examine(session_id: str, progress: jobs.Progress) -> Outcome:
                 outcome.unproved("record_unproved", "A run cannot be tied to the site log. Verify the whole session.")
             judge.record(shown.row, shown.state)
     judge.finish()
+    if outcome.verdict == "verified" and not _headers_hold(session):
+        message = "Records of this session were changed or removed, so a run may be hidden. Verify the whole session."
+        outcome.unproved("record_unproved", message)
+        outcome.details["replay"] = None
     return outcome
+
+
+def _headers_hold(session: Session) -> bool:
+    """Only the whole chain shows that no other record was a run. No body has to be read for that."""
+    covering = proofs.covering_entry(session.id)
+    headers = Record.objects.filter(session_id=session.id).order_by("sequence").values_list(*RecordRow._fields[:9])
+    count, head = 0, None
+    try:
+        logged = evidence.parse_object(covering.facts) if covering else {"count": 0}
+        for count, header in enumerate(headers.iterator(2000), 1):
+            row = RecordRow._make((*header, None, None, ""))
+            if row.previous_hash != head:
+                return False
+            head = evidence.record_hash(session.session_hash, row)
+            if count == logged["count"] and head != logged["head"]:
+                return False
+        return count >= logged["count"] and (count, head) == (session.count, session.head)
+    except (ValueError, TypeError, KeyError):  # SQLite lets a damaged column hold a value of any type.
+        return False

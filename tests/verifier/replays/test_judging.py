@@ -3,10 +3,8 @@ import shutil
 import pytest
 
 from counterfoil_sdk.replay import parts
-from ledger import blobs, sitelog
 from ledger import keys as site_keys
-from ledger.format.erasures import to_ranges
-from ledger.models import Record
+from tests.erasing import erased
 from tests.replay_runs import CASES, KEY_FILE, b64, captured, expected, replay_alone, sample, uploaded
 from verifier import verdicts
 from verifier.models import Job
@@ -73,6 +71,16 @@ def test_old_runs_verify_after_their_keys_are_replaced_but_new_ones_do_not(site,
     assert answer["verdict"] == "verified"
     assert "key_registered_later" not in answer["limits"]
     assert site.verify(uploaded(site, sample("match-3")))["reason"] == "key_retired"
+
+
+def test_a_key_cannot_be_brought_out_of_retirement_in_the_database(site, admin):
+    key = admin.get("replay-keys/").json()["results"][0]
+    admin.post(f"replay-keys/{key['id']}/retire/")
+    late = uploaded(site, sample("match-3"))
+    ReplayKey.objects.update(retired_at=None)
+    assert site.verify(late)["reason"] == site.verify(uploaded(site, sample("match-3")))["reason"] == "key_retired"
+    admin.post("replay-keys/", KEY_FILE)
+    assert site.verify(uploaded(site, sample("match-3")))["verdict"] == "verified"
 
 
 @pytest.mark.parametrize("key_id", [None, "sample-grants"])
@@ -165,12 +173,11 @@ def test_a_run_that_was_erased_whole_or_in_part_leaves_a_limit_and_cannot_come_b
     cut = list(parts(sample("match-3"), 4800))
     assert len(cut) == 3
     session = uploaded(site, *cut)
-    doomed = Record.objects.filter(session_id=session, sequence__in=sequences)
-    sitelog.append("erasure", project=site.project.id, session=session, facts={"ranges": to_ranges(sequences)})
-    with site.tampering():
-        doomed.update(salt=None, body=None)
-    blobs.delete(session, [record.id for record in doomed])
+    before = blob_files(site, session)
+    erased(site, session, sequences)
     left = blob_files(site, session)
+    assert len(left) < len(before)
+    assert bool(left) == (len(sequences) < len(cut))
     answer = site.verify(session)
     assert (answer["verdict"], answer["replay"]) == ("verified", None)
     assert {"erased", "replay_erased"} <= set(answer["limits"])
@@ -193,3 +200,24 @@ def test_a_result_that_was_edited_in_the_database_is_not_repeated(site, admin):
     job.result["answer"]["verdict"] = "verified"
     job.save()
     assert site.agent.get(f"replay-verifications/{job.id}/").json()["verdict"] is None
+
+
+@pytest.mark.parametrize(
+    "hiding",
+    [
+        "DELETE FROM ledger_record WHERE sequence = 2",
+        "UPDATE ledger_record SET action_type = 'query' WHERE sequence = 2",
+    ],
+)
+def test_replay_alone_gives_no_match_for_a_session_whose_diverged_run_was_hidden(site, admin, hiding):
+    session = uploaded(site, captured(2), sample("diverged-tool"))
+    site.sql(hiding)
+    answer = replay_alone(site, session)
+    assert (answer["verdict"], answer["reason"], answer["replay"]) == ("unverified", "record_unproved", None)
+
+
+def test_erasing_a_diverged_run_leaves_its_failure_on_record(site, admin):
+    session = uploaded(site, sample("diverged-policy"))
+    erased(site, session)
+    assert {"earlier_failure", "replay_erased"} <= set(site.verify(session)["limits"])
+    assert blob_files(site, session) == []

@@ -6,7 +6,7 @@ from hashlib import sha256
 from time import gmtime, strftime
 from typing import NamedTuple
 
-from verifier.checks.foreign import javascript, resaving
+from verifier.checks.foreign import cells, javascript, resaving
 
 _SUFFIX_LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ012345"
 
@@ -50,9 +50,9 @@ def hasher(row: Row, texts: list[str]) -> Callable[[int], str]:
     return lambda clock: sha256(before + strftime("%Y-%m-%d %H:%M:%S", gmtime(clock)).encode() + after).hexdigest()
 
 
-def find(row: Row, offsets: Callable[[int], Iterable[int]], seconds_lost: bool) -> Match | None:
+def find(row: Row, offsets: Callable[[int], Iterable[int]], seconds_lost: bool, guessing: bool = True) -> Match | None:
     """Try the row as it stands, then with each kind of re-saving undone, under each offset from UTC."""
-    for cause, texts in _spellings(row):
+    for cause, texts in _spellings(row, guessing):
         digest = hasher(row, texts)
         for instant in row.instants:
             for east in offsets(instant):
@@ -64,6 +64,8 @@ def find(row: Row, offsets: Callable[[int], Iterable[int]], seconds_lost: bool) 
     return None
 
 
-def _spellings(row: Row) -> Iterator[tuple[str | None, list[str]]]:
+def _spellings(row: Row, guessing: bool) -> Iterator[tuple[str | None, list[str]]]:
     yield None, row.texts
     yield from resaving.restorations(row.texts)
+    if guessing:
+        yield from ((cells.REWRITTEN, texts) for texts in cells.guesses(row.texts))

@@ -1,11 +1,12 @@
 """AgentLedger for Salesforce: a CSV export of `Agent_Audit_Record__c`, with its session's columns on each row."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from ledger.format import times
@@ -27,6 +28,7 @@ _REQUIRED = (*_RECORD, *_TEXTS, *(_PARENT + name for name in _SEAL))
 _COLUMNS = {plain_name(name): name for name in (*_REQUIRED, *(_PARENT + name for name in _DETAILS))}
 _ROW_LABELS = ("id", "name")
 _NUMBER = re.compile(r"\d{1,15}([.,]\d{0,20})?(E[+-]?\d\d?)?", re.IGNORECASE)
+_ROUNDED_DAY = re.compile(r"\d{5}[.,]\d{1,4}")  # a spreadsheet's day number needs five decimals to hold seconds
 _AFRESH = "Export it again, and do not save it from a spreadsheet."
 _LATE = (
     "Record {at} matches its hash only with a time one second later. The writer reads its clock twice, "
@@ -62,6 +64,7 @@ class Salesforce(Importer):
         if missing := [name for name in _REQUIRED if name not in names]:
             raise Unusable(f"This Salesforce export cannot be checked without {', '.join(missing)}. Export it again.")
         others = [(index, labels[index]) for index, name in enumerate(names) if not name]
+        records = rounded = 0
         for line, values in self.table.rows():
             cells = dict(zip(names, values, strict=True))
             session, sequence, time, previous, stored = (cells[name].strip() for name in _RECORD)
@@ -75,12 +78,15 @@ class Salesforce(Importer):
             if not found or found[0].precision == "day":
                 cause = "which is not a date and a time of day. A spreadsheet may have changed it."
                 raise Unusable(f"Line {line:,}: Action_Timestamp__c is {quote(time)}, {cause} {_AFRESH}")
+            records, rounded = records + 1, rounded + bool(_ROUNDED_DAY.fullmatch(time))
             instants = sorted({int(reading.instant().timestamp()) for reading in found})
             clock = (instants, found[0].precision == "second", found[0].moment.tzinfo is not None)
             extra = {label: values[index] for index, label in others if values[index]}
             row = (apex.long_id(session), number, *clock, texts, previous, stored, extra)
             parent = {name: cells.get(_PARENT + name, "").strip() for name in (*_SEAL, *_DETAILS)}
             yield row[0], number, (row, parent)
+        if rounded == records > 1:
+            raise Unusable(f"Line {line:,}, like every other, has a time that a spreadsheet rounded. {_AFRESH}")
 
 
 class _Session:
@@ -180,9 +186,13 @@ class _Session:
         return apex.find(row, self._offsets, self.on_the_minute or not row.has_seconds)
 
     def _likeliest_zone(self) -> str | None:
+        # Every guess at a cell under every offset is slow, so that is left for when nothing else matches.
+        return self._poll(self._rows(), guessing=False) or self._poll(islice(self._rows(), 2), guessing=True)
+
+    def _poll(self, rows: Iterable[Row], guessing: bool) -> str | None:
         poll, last = zones.Poll(), 0
-        for row in self._rows():
-            search = partial(apex.find, row, seconds_lost=self.on_the_minute or not row.has_seconds)
+        for row in rows:
+            search = partial(apex.find, row, seconds_lost=self.on_the_minute or not row.has_seconds, guessing=guessing)
             if match := search(lambda _, east=last: [east]) or search(zones.offsets_in_use):  # type: ignore[misc]
                 poll.vote(match.instant, last := match.east)
         return poll.winner()

@@ -53,7 +53,7 @@ _NO_RESULT: dict[str, Any] = {
 
 
 def import_json(job: Job) -> dict[str, Any]:
-    return {**job_json(job), **_NO_RESULT, **(job.result or {})}
+    return {**job_json(job), **_NO_RESULT, **(imports.result_of(job) or {})}
 
 
 def too_many_files() -> TooLarge:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 from django.conf import settings
 from django.http import HttpResponse
@@ -85,12 +86,23 @@ def _result(request: PageRequest, audit: Audit | None) -> dict[str, object]:
         "audit": result,
         "requested_by": audit.trusted.get("requested_by"),
         "named": [{**row, "title": titles.get(row["id"])} for row in named],
+        "arrived_altered": _all_arrived_altered(result),
         "unnamed": sum(result["counts"][state] for state in ("tampered", "vanished", "unverified")) - len(named),
         "site_findings": [finding for finding in result["findings"] if finding["code"] not in ABOUT_SESSIONS],
         "notes": [
             note for note in [*result["explanations"].values(), *result["warnings"]] if note != result["summary"]
         ],
     }
+
+
+def _all_arrived_altered(result: dict[str, Any]) -> bool:
+    """Every finding is about an imported file, and none about what this site has kept."""
+    failed = [row for row in result["sessions"] if row["verdict"] == "tampered"]
+    return (
+        0 < len(failed) == result["counts"]["tampered"] + result["counts"]["vanished"]
+        and all(finding["code"] in ABOUT_SESSIONS for finding in result["findings"])
+        and all(code.startswith("imported_") for row in failed for code in row["codes"])
+    )
 
 
 def _is_overdue(last: Audit | None) -> bool:

@@ -27,6 +27,7 @@ REASONS = {
     "original_missing": "In the imported trail, this state was missing.",
     "original_inconsistent": "In the imported trail, this state contradicted its own entry.",
     "no_hash": "The imported trail stored no hash for this state, so it is protected only from the import onwards.",
+    "blob_unreadable": "In the imported trail, this state matched its hash but could not be read.",
     "erased": "The state was erased, and the erasure is in the site log.",
     "store_unreachable": "The store could not be reached, so the state was not checked.",
     "unproved": "The checkpoint's record could not be tied to the site log, so its hash may not be the original.",
@@ -166,6 +167,8 @@ def _check_original(step: Step, original: checkpoints.Imported) -> Step:
         return replace(step, status="FAIL", reason="original_inconsistent")
     if original.stored_hash is None:
         return replace(step, status="UNVERIFIED", reason="no_hash")
+    if step.blob_id is None:
+        return replace(step, status="UNVERIFIED", reason="blob_unreadable")
     return replace(step, status="PASS")
 
 

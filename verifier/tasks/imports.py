@@ -8,6 +8,7 @@ from typing import Any
 
 from django.conf import settings
 
+from ledger import keys
 from ledger.errors import Invalid, Refusal, StoreUnreachable
 from verifier import jobs, schedule, verdicts, verification
 from verifier.checks.foreign.text import Progress
@@ -57,13 +58,26 @@ def run(job: Job, report: jobs.Progress) -> dict[str, Any]:
         furthest = max(furthest, share)
         report(round(100 * furthest), 100)
 
-    result = job.result or _import(job, lambda share: progress(0.8 * share))
+    result = result_of(job) or _import(job, lambda share: progress(0.8 * share))
     _discard_upload(job)
     with originals.checked_once():
         for number, session_id in enumerate(result["sessions"], 1):
             verdicts.record(verification.verify(session_id), "import", job)
             progress(0.8 + 0.2 * number / len(result["sessions"]))
-    return result
+    return _signed(job, result)
+
+
+def result_of(job: Job) -> dict[str, Any] | None:
+    """The job's result, if it has one and this site wrote it."""
+    match job.result:
+        case {"mac": str(mac), **result}:
+            with suppress(ValueError):
+                return result if keys.mac_matches(mac, KIND, job.id, result) else None
+    return None
+
+
+def _signed(job: Job, result: dict[str, Any]) -> dict[str, Any]:
+    return {**result, "mac": keys.mac(KIND, job.id, result)}
 
 
 @schedule.every(300)
@@ -85,7 +99,8 @@ def _import(job: Job, progress: Progress) -> dict[str, Any]:
     result = {name: getattr(imported, name) for name in ("format", "file_digest", "sessions", "repeated")}
     result |= {name: answer[name] for name in _RESULT}
     # Kept before the upload goes, so that a worker that takes over after a crash needs no file.
-    Job.objects.filter(id=job.id).update(result=result)
+    # The options go: a root is given with the other system's session id, which erasure would have to find.
+    Job.objects.filter(id=job.id).update(result=_signed(job, result), params={**job.params, "options": {}})
     return result
 
 

@@ -11,6 +11,7 @@ from ledger.models import Session
 from verifier.checks.foreign.origins import Origin
 from verifier.imports import originals
 from verifier.models import Job, Standing
+from verifier.tasks import imports
 
 SESSIONS_SHOWN = 100
 _WORST_FIRST = ("tampered", "unverified", "verified")
@@ -40,9 +41,9 @@ class ImportPage:
     job: Job
     visible: QuerySet[Session]
 
-    @property
+    @cached_property
     def result(self) -> dict[str, Any]:
-        return self.job.result or {}
+        return imports.result_of(self.job) or {}
 
     @cached_property
     def first(self) -> Described | None:

@@ -141,3 +141,18 @@ def test_importing_needs_an_officer_and_a_csrf_token(site):
     assert "Check a file" not in auditor.get("/imports/").text
     assert [send(site, client, JSON / "open.json").status_code for client in (auditor, forged)] == [403, 403]
     assert not Session.objects.exists()
+
+
+def test_a_file_that_arrived_tampered_is_not_blamed_on_this_sites_database(site):
+    officer = site.browser("officer")
+
+    def blamed(session):
+        officer.post("/audit/start/")
+        pages = [officer.get(path).content.decode() for path in (f"/sessions/{session}/", "/audit/")]
+        assert all(("looks after the database" in page) != ("already like this" in page) for page in pages)
+        return ["looks after the database" in page for page in pages]
+
+    (session,) = imported(site.agent, TUSKPOINT / "edited-blob")["sessions"]
+    assert blamed(session) == [False, False]
+    site.sql("UPDATE ledger_record SET agent_id = 'other' WHERE sequence = 0")
+    assert blamed(session) == [True, True]

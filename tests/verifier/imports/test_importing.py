@@ -4,11 +4,13 @@ from hashlib import sha256
 
 import pytest
 
-from ledger import blobs, clock, recording, sitelog
+from ledger import blobs, clock, recording
 from ledger.errors import StoreUnreachable
 from ledger.models import LogEntry, Record, Session
 from ledger.redaction import projects as redaction
-from tests.foreign_files import CSV, JSON, TUSKPOINT, as_csv, cases, rows_of
+from tests.checkpoint_trails import files_containing
+from tests.erasing import erased
+from tests.foreign_files import CSV, JSON, TUSKPOINT, as_csv, cases, judge, rows_of, save, write_tuskpoint
 from tests.importing import attached, bodies, finished, imported, stored_files
 from verifier import jobs
 from verifier.checks.foreign.trails import Options
@@ -23,15 +25,6 @@ LOG = b'{"time": "2026-03-01T10:00:00Z", "agent": "bot", "event": "Send email", 
 def original_of(site, answer):
     first = answer["sessions"][0]
     return site.store / blobs.name(first, first, answer["file_digest"])
-
-
-def erase(site, session_id):
-    count = Session.objects.get(id=session_id).count
-    facts = {"ranges": [[0, count - 1]], "session_body": True}
-    sitelog.append("erasure", project=site.project.id, session=session_id, facts=facts)
-    Record.objects.filter(session_id=session_id).update(salt=None, body=None)
-    Session.objects.filter(id=session_id).update(salt=None, body=None, external_key=None)
-    blobs.delete(session_id)
 
 
 @pytest.mark.parametrize("folder", [JSON, CSV, TUSKPOINT], ids=lambda folder: folder.name)
@@ -152,15 +145,51 @@ def test_editing_the_verdict_in_the_origin_is_tampering(site):
 def test_an_erased_import_keeps_its_verdicts_and_leaves_no_copy(site):
     answer = imported(site.agent, TWO_SESSIONS)
     assert originals.erased_together(Session.objects.get(id=answer["sessions"][1])) == answer["sessions"]
-    for session in answer["sessions"]:
-        erase(site, session)
+    erased(site, answer["sessions"][1], [0])  # one record of one session takes the whole file with it
     sound, edited = map(site.verify, answer["sessions"])
     assert (sound["verdict"], edited["verdict"]) == ("verified", "tampered")
     assert "erased" in sound["limits"]
     assert site.agent.get(f"sessions/{answer['sessions'][1]}/original/").status_code == 410
     assert imported(site.agent, TWO_SESSIONS)["error"]["code"] == "erased"
     assert stored_files(site) == []
-    assert "Quillon" not in json.dumps(list(Job.objects.values()))
+    assert files_containing(site.home, "Quillon") == []
+
+
+def test_erasure_leaves_no_session_id_that_came_with_a_root(site):
+    (theirs,) = judge(CSV / "intact-2.csv")["sessions"]
+    (session,) = imported(site.agent, CSV / "intact-2.csv", root=f"{theirs['external_id']}={theirs['root']}")[
+        "sessions"
+    ]
+    erased(site, session)
+    assert theirs["external_id"] not in json.dumps(list(Job.objects.values()))
+
+
+def test_erasing_a_thread_removes_its_states_and_launders_nothing(site):
+    for name, verdict in (("fork", "verified"), ("one-without-hash", "unverified"), ("edited-blob", "tampered")):
+        (session,) = imported(site.agent, TUSKPOINT / name)["sessions"]
+        erased(site, session)
+        assert (site.verify(session)["verdict"], stored_files(site)) == (verdict, []), name
+
+
+def test_a_verdict_that_was_edited_in_the_database_is_not_repeated(site):
+    officer, job = site.browser("officer"), Job.objects.get(id=imported(site.agent, JSON / "deleted.json")["id"])
+    for forged in ({**job.result, "verdict": "verified", "summary": "All is well."}, ["All is well."]):
+        Job.objects.filter(id=job.id).update(result=forged)
+        assert site.agent.get(f"imports/{job.id}/").json()["verdict"] is None
+        page = officer.get(f"/imports/{job.id}/").content.decode()
+        assert ("All is well." in page, "result has been changed" in page) == (False, True)
+        assert officer.get("/imports/").status_code == 200
+
+
+def test_a_blob_that_cannot_be_read_does_not_pass_on_the_site_either(site, tmp_path):
+    thread = write_tuskpoint(tmp_path / "thread", [{"a": 1}])
+    manifest = json.loads((thread / "manifest.json").read_bytes())
+    for name, entry in manifest["entries"].items():
+        entry["blob_sha256"] = sha256(save(thread / "blobs", b"no gzip", name).read_bytes()).hexdigest()
+    save(thread, json.dumps(manifest), "manifest.json")
+    for answer in (judge(thread), site.verify(imported(site.agent, thread)["sessions"][0])):
+        (step,) = answer["trail"]["steps"]
+        assert (step["status"], step["reason"], answer["trail"]["ok"]) == ("UNVERIFIED", "blob_unreadable", False)
 
 
 def test_a_fault_at_the_end_of_a_file_imports_nothing(site):

@@ -78,7 +78,7 @@ def take_note(verification: Verification, subject: Subject) -> None:
     if verification.verdict != "tampered" and not subject.history.of_kind("exception"):
         return
     rows = history(subject.id)  # afresh: an exception may have been opened while the check ran
-    about = {"project": subject.project, "opened_at": subject.opened_at}
+    about: dict[str, Any] = {"project": subject.project, "opened_at": subject.opened_at}
     for exception in entries.exceptions(rows):
         index(exception, **about)
     if is_new(verification, rows):

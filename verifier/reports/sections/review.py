@@ -19,7 +19,9 @@ def facts(examined: Examined) -> list[tuple[str, Text]]:
     if examined.seal and evidence.parse_object(examined.seal.facts).get("cause") == "abandoned":
         lines.append(("Sealed by", ["An officer, as abandoned; account ", Mono(str(examined.seal.actor))]))
     for last in entries.signoffs(examined.entries)[-1:]:
-        lines.append(("Last sign-off", f"{last.word} by {brief(last.by, 60)}, {when(last.at)}"))
+        overtaken = examined.outcome.verdict == "tampered" and last.facts.get("verdict") != "tampered"
+        caution = ", before this tampering was found" if overtaken else ""
+        lines.append(("Last sign-off", f"{last.word} by {brief(last.by, 60)}, {when(last.at)}{caution}"))
     return lines
 
 

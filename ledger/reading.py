@@ -65,14 +65,14 @@ def erasures(session_id: str) -> Erasures:
     return Erasures(evidence.parse_object(entry.facts) for entry in proved_entries(session_id, "erasure"))
 
 
-def session_body(session: Session) -> Shown:
+def session_body(session: Session, against_log: bool = True) -> Shown:
     """The session's header and body against its stored hash, and that against the entry that opened it."""
     try:
         if evidence.session_hash(session.row()) != session.session_hash:
             return Shown("changed", session.body)
     except canonical.InvalidJSON:
         return Shown("changed", session.body)
-    if (doubt := _doubt_about_header(session)) is not None:
+    if against_log and (doubt := _doubt_about_header(session)) is not None:
         return Shown(doubt, session.body)
     if session.salt is None and session.body is None and erasures(session.id).session_body:
         return Shown("erased", None)

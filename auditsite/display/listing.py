@@ -95,7 +95,10 @@ def rows(found: Iterable[Session]) -> list[SessionPage]:
     jobs = latest_jobs(ids)
     standings = Standing.objects.filter(session_id__in=ids).select_related("verification")
     latest = {standing.session_id: standing.verification for standing in standings}
-    return [SessionPage(session, _own(latest.get(session.id), session), jobs.get(session.id)) for session in listed]
+    return [
+        SessionPage(session, _own(latest.get(session.id), session), jobs.get(session.id), listed=True)
+        for session in listed
+    ]
 
 
 def latest_jobs(session_ids: list[str]) -> dict[str, Job]:

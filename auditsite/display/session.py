@@ -38,10 +38,12 @@ class SessionPage:
     single_record: bool = False
     doubts: list[Doubt] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
+    listed: bool = False
+    """A row of a list does without the log's proof: its header is held against the signed verdict beside it."""
 
     def __post_init__(self) -> None:
         self.id, self.read_at = self.session.id, clock.now()
-        self.shown = reading.session_body(self.session)
+        self.shown = reading.session_body(self.session, against_log=not self.listed)
         self.result: dict[str, Any] = self.verification.result if self.verification else {}
         if self.shown.state == "changed" or self._differs_from_what_was_verified():
             self.doubts.append(Doubt(LOOKS["changed"], "This session's details no longer match their hashes."))

@@ -32,7 +32,8 @@ class Channel(filesystem.Channel):
         return [(exchange, "", exchange)]
 
     def _put(self, queue: str, payload: Any, **_: Any) -> None:
-        draft = self._folder(queue) / f"{time.time_ns():020d}-{uuid.uuid4().hex}.draft"
+        priority = self._get_message_priority(payload)  # as on Redis, 0 goes first
+        draft = self._folder(queue) / f"{priority}-{time.time_ns():020d}-{uuid.uuid4().hex}.draft"
         try:
             draft.write_text(dumps(payload))
             draft.rename(draft.with_suffix(".msg"))

@@ -112,7 +112,7 @@ class Load:
 
     def _follow(self, client: Client, route: str, job_id: str) -> None:
         self._journal.jobs[route].append(job_id)
-        for _ in range(10):
+        while True:
             status = client.get(f"{route}/{job_id}/").json().get("status")
             if status not in ("queued", "running") or self._finishing.wait(0.4):
                 return

@@ -27,6 +27,9 @@ PEOPLE, BULK = "people", "bulk"
 
 MAX_ATTEMPTS = 8
 
+_BEHIND_TICKS = 3
+"""The scheduler's ticks have priority 0, the highest. Behind a backlog they would expire, and no duty would run."""
+
 Progress = Callable[[int, int], None]
 Handler = Callable[[Job, Progress], Any]
 
@@ -76,7 +79,7 @@ def pending(session_id: str, kind: str) -> Job | None:
 
 def _send(job_id: str, bulk: bool) -> None:
     try:
-        run.apply_async([job_id], queue=BULK if bulk else PEOPLE, retry=False)
+        run.apply_async([job_id], queue=BULK if bulk else PEOPLE, priority=_BEHIND_TICKS, retry=False)
     except Exception as error:
         if settings.CELERY_TASK_ALWAYS_EAGER:
             raise

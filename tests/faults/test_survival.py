@@ -3,7 +3,7 @@
 import errno
 import os
 import signal
-from contextlib import closing
+from contextlib import closing, nullcontext
 from datetime import timedelta
 
 import pytest
@@ -12,7 +12,8 @@ from django.db import OperationalError, connection
 from faults.parts import Part
 from ledger import clock, files, store
 from ledger.errors import StoreUnreachable
-from tests.servers import Server, environment_with, wait_for
+from tests.servers import Server, counterfoil, environment_with, wait_for
+from tests.services import Redis
 from verifier import jobs
 from verifier.models import Job
 
@@ -47,6 +48,22 @@ def test_an_embedded_worker_goes_on_after_its_idle_processes_are_killed(tmp_path
                 os.kill(pid, signal.SIGKILL)
             wait_for(lambda: len(set(worker.pids()) - set(pids)) >= len(idle), what="new processes")
             verify()
+
+
+@pytest.mark.parametrize("broker", ["folder", "Redis"])
+def test_a_tick_overtakes_a_backlog_of_jobs(tmp_path, broker):
+    script = """
+from auditsite.celery import app
+from verifier import jobs, schedule
+jobs._send("a job", False)
+schedule.tick.apply_async(**app.conf.beat_schedule["tick"]["options"])
+with app.connection() as connection:
+    print(*(connection.default_channel.basic_get(jobs.PEOPLE).headers["task"] for _ in range(2)))
+"""
+    with Redis() if broker == "Redis" else nullcontext() as redis:
+        environment = {"COUNTERFOIL_HOME": str(tmp_path), "REDIS_URL": redis.url if redis else ""}
+        result = counterfoil("shell", "--no-imports", "-c", script, environment=environment)
+    assert result.stdout.split() == ["counterfoil.tick", "counterfoil.run_job"], result.stderr
 
 
 @pytest.mark.parametrize("comes_back", [False, True])

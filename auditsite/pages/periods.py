@@ -41,8 +41,10 @@ class PeriodForm(forms.Form):
 
     def __init__(self, request: PageRequest) -> None:
         self.principal = request.principal
-        sent = (request.POST, request.FILES) if request.method == "POST" else ()
-        super().__init__(*sent, initial={"time_zone": settings.TIME_ZONE, **self.suggested(), **request.GET.dict()})
+        data, files = (request.POST, request.FILES) if request.method == "POST" else (None, None)
+        super().__init__(
+            data, files, initial={"time_zone": settings.TIME_ZONE, **self.suggested(), **request.GET.dict()}
+        )
         project: Any = self.fields["project"]
         project.empty_label = "Every project" if self.principal.project_ids is None else "All of your projects"
         project.queryset = self.principal.projects()

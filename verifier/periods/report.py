@@ -4,7 +4,8 @@ import tempfile
 from collections.abc import Sequence
 from functools import partial
 from hashlib import file_digest
-from typing import IO
+from io import BufferedRandom
+from typing import cast
 
 from ledger import store
 from ledger.models import Project
@@ -52,14 +53,14 @@ def issue(job: Job, progress: Progress) -> None:
         survey = Survey(counted, listing)
         survey.run(job, progress)
         listing.flush()
-        issuing.issue(job, "period", partial(_compose, survey, listing.buffer))
+        issuing.issue(job, "period", partial(_compose, survey, cast(BufferedRandom, listing.buffer)))
 
 
-def _compose(survey: Survey, listing: IO[bytes], draft: Draft) -> Content:
+def _compose(survey: Survey, listing: BufferedRandom, draft: Draft) -> Content:
     listing.seek(0)
     draft.attach(LIST, iter(partial(listing.read, 1 << 16), b""))
     listing.seek(0)
-    list_digest = file_digest(listing, "sha256").hexdigest()  # type: ignore[arg-type]
+    list_digest = file_digest(listing, "sha256").hexdigest()
     period, outcome = survey.census.period, survey.outcome()
     summary, names = _summary(survey), dict(Project.objects.values_list("id", "name"))
     limits = [*survey.census.outcome.reasons.values(), *outcome.limits.values()]
@@ -209,7 +210,7 @@ def _anchors(survey: Survey) -> list[Block]:
 
 
 def _full_list(survey: Survey, list_digest: str) -> list[Block]:
-    sentence = [
+    sentence: Text = [
         "This report's bundle lists every session in ",
         Mono(f"attachments/{LIST}"),
         ". It holds no records, so checking it shows that the report and the list are as the site signed them, and "

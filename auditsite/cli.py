@@ -19,6 +19,8 @@ def main() -> None:
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line
 
+    from ledger.errors import Refusal
+
     if arguments[:1] in ([], ["--help"], ["-h"]):
         print(_usage())
         return
@@ -27,7 +29,7 @@ def main() -> None:
             arguments[index] = arguments[index].replace("-", "_")
     try:
         execute_from_command_line(["counterfoil", *arguments])
-    except ImproperlyConfigured as error:
+    except (ImproperlyConfigured, Refusal) as error:
         print(f"counterfoil: {error}", file=sys.stderr)
         sys.exit(2)
 

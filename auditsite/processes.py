@@ -1,25 +1,27 @@
 """Running the web server, workers and scheduler as children of one process, and stopping them together."""
 
 import ctypes
+import gc
 import logging
+import multiprocessing
 import os
 import signal
 import socket
-import subprocess
 import sys
+import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from pathlib import Path
+from multiprocessing.process import BaseProcess
 
-from django.conf import settings
+from django.core.files.storage import storages
+from django.db import connections
 
 from verifier.checks.results import Unusable
-from verifier.jobs import BULK, PEOPLE
 
-PARTS = ("web", "worker", "scheduler")
 _GRACE_SECONDS = 6
-_PR_SET_PDEATHSIG = 1
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_PR_SET_PDEATHSIG, _PR_SET_NAME = 1, 15
 
 logger = logging.getLogger(__name__)
 
@@ -39,95 +41,80 @@ def address_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def _commands(parts: Collection[str], listener: socket.socket | None) -> dict[str, list[str]]:
-    celery = [sys.executable, "-P", "-m", "celery", "--quiet", "--app", "auditsite.celery"]
-    quiet = ["--without-mingle", "--without-gossip", "--without-heartbeat", "--loglevel", "WARNING"]
-    commands = {}
-    if listener is not None:
-        commands["web"] = [
-            *(sys.executable, "-P", "-m", "gunicorn", "auditsite.wsgi", "--preload", "--log-level", "warning"),
-            *("--bind", f"fd://{listener.fileno()}", "--workers", os.environ.get("COUNTERFOIL_WEB_WORKERS", "2")),
-            *("--threads", "8", "--keep-alive", "30", "--graceful-timeout", "3", "--timeout", "120"),
-            *("--no-control-socket",),
-        ]
-    if "worker" in parts:
-        for queue in (PEOPLE, BULK):
-            concurrency = os.environ.get(f"COUNTERFOIL_{queue.upper()}_WORKERS", "2")
-            commands[f"{queue} worker"] = [
-                *celery,
-                "worker",
-                "-Q",
-                queue,
-                "-n",
-                f"{queue}@%h",
-                "-c",
-                concurrency,
-                *quiet,
-            ]
-    if "scheduler" in parts:
-        commands["scheduler"] = [*celery, "beat", "--scheduler", "celery.beat:Scheduler", "--loglevel", "WARNING"]
-    return commands
-
-
-def supervise(parts: Collection[str], listener: socket.socket | None, started: Callable[[], None]) -> None:
-    """Run until SIGINT or SIGTERM, starting again any child that dies."""
-    commands = _commands(parts, listener)
+def supervise(parts: Mapping[str, Callable[[], None]], started: Callable[[], None]) -> None:
+    """Run until SIGINT or SIGTERM, starting again any child that dies. Children are forks, so Django loads once."""
+    _drop_connections()
+    gc.freeze()  # or each child's first collection would copy every page that they share
     stopping: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in _STOP_SIGNALS:
         signal.signal(number, lambda received, _: stopping.append(received))
-    children = {name: _start(command, listener if name == "web" else None) for name, command in commands.items()}
+    children = {name: _start(name, run) for name, run in parts.items()}
     try:
         started()
         while not stopping:
-            time.sleep(0.2)
+            time.sleep(0.1)
             for name, child in children.items():
-                if child.poll() is not None and not stopping:
-                    logger.warning("The %s stopped with code %s; starting it again.", name, child.returncode)
+                if child.exitcode is not None and not stopping:
+                    logger.warning("The %s process stopped with code %s; starting it again.", name, child.exitcode)
                     _kill_group(child)
                     time.sleep(1)
-                    children[name] = _start(commands[name], listener if name == "web" else None)
+                    children[name] = _start(name, parts[name])
     finally:
         _stop(children.values())
 
 
-def _start(command: list[str], listener: socket.socket | None) -> subprocess.Popen[bytes]:
-    path = [str(Path(__file__).parent.parent), *filter(None, [os.environ.get("PYTHONPATH")])]
-    environment = {
-        **os.environ,
-        "COUNTERFOIL_HOME": str(settings.COUNTERFOIL_HOME),
-        "PYTHONPATH": os.pathsep.join(path),
-        "C_FORCE_ROOT": "true",  # messages are JSON job ids, so Celery's warning about pickle does not apply
-        "CELERY_SKIP_CHECKS": "true",
-        "PYTHONWARNINGS": "ignore:You're running the worker with superuser",
-    }
-    # A group of its own keeps Ctrl-C from reaching a child twice, and lets us stop its own children too.
-    return subprocess.Popen(
-        command,
-        env=environment,
-        stdin=subprocess.DEVNULL,
-        pass_fds=[listener.fileno()] if listener else [],
-        process_group=0,
-        preexec_fn=_stop_with_parent,
-    )
+def _drop_connections() -> None:
+    """Two processes that talk over one socket read each other's answers."""
+    connections.close_all()
+    vars(storages)["_storages"].pop("evidence", None)
 
 
-def _stop_with_parent() -> None:
+def _start(name: str, run: Callable[[], None]) -> BaseProcess:
+    child = multiprocessing.get_context("fork").Process(target=_run_child, args=[name, run], name=name)
+    # Held back until the child has dropped our handlers, which would swallow them.
+    signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+    try:
+        child.start()
+    finally:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+    return child
+
+
+def _run_child(name: str, run: Callable[[], None]) -> None:
+    os.setpgid(0, 0)  # keeps Ctrl-C from reaching a child twice, and lets us stop its own children too
+    for number in _STOP_SIGNALS:
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+        ctypes.CDLL(None).prctl(_PR_SET_NAME, f"cf-{name}".encode())
+    # Python's own report of an uncaught exception prints its message, which may quote a record.
+    threading.excepthook = lambda failure: logger.error("A thread failed.", exc_info=failure.exc_value)
+    try:
+        run()
+    except Exception:
+        logger.exception("The %s process failed.", name)
+        sys.exit(1)
 
 
-def _stop(children: Collection[subprocess.Popen[bytes]]) -> None:
+def _stop(children: Collection[BaseProcess]) -> None:
     """A job that is cut short is run again once its lease ends."""
     for child in children:
         child.terminate()
     deadline = time.monotonic() + _GRACE_SECONDS
+    while any(child.is_alive() for child in children) and time.monotonic() < deadline:
+        time.sleep(0.02)
     for child in children:
-        with suppress(subprocess.TimeoutExpired):
-            child.wait(max(0, deadline - time.monotonic()))
+        if child.is_alive():
+            logger.warning(
+                "The %s process was still busy after %d seconds, and was killed.", child.name, _GRACE_SECONDS
+            )
+            child.kill()
         _kill_group(child)
-        child.wait()
+        child.join()
 
 
-def _kill_group(child: subprocess.Popen[bytes]) -> None:
+def _kill_group(child: BaseProcess) -> None:
     with suppress(ProcessLookupError, PermissionError):
-        os.killpg(child.pid, signal.SIGKILL)
+        if child.pid:
+            os.killpg(child.pid, signal.SIGKILL)

@@ -1,10 +1,12 @@
 """Periodic duties. The scheduler only ticks; which duty is due is settled in the database."""
 
 import logging
+import time
 from collections.abc import Callable
 from datetime import timedelta
 
 from celery import shared_task
+from django.db import connection
 
 from ledger import clock
 from ledger.errors import Refusal
@@ -12,6 +14,7 @@ from ledger.format import times
 from verifier.models import Schedule
 
 TICK_SECONDS = 5
+_SCHEDULER = "scheduler"
 
 Duty = Callable[[], object]
 
@@ -27,6 +30,19 @@ def every(seconds: float) -> Callable[[Duty], Duty]:
         return duty
 
     return register
+
+
+def run() -> None:
+    """The scheduler. Several may run: each tick is sent by the one that claims it, so none needs electing."""
+    while True:
+        try:
+            last = Schedule.objects.filter(name=_SCHEDULER).values_list("started_at", flat=True).first()
+            if _claim(_SCHEDULER, last, TICK_SECONDS):
+                tick.apply_async(expires=30, retry=False)
+        except Exception as error:
+            logger.warning("A tick was missed: %s", error)
+            connection.close()
+        time.sleep(TICK_SECONDS)
 
 
 @shared_task(name="counterfoil.tick")

@@ -5,15 +5,17 @@ import json
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
+from django.conf import settings
 from django.db.models import Q, QuerySet
 from django.http import HttpResponseBase
-from rest_framework.exceptions import MethodNotAllowed, NotAuthenticated
+from rest_framework.exceptions import MethodNotAllowed, NotAuthenticated, Throttled
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
 from auditsite.accounts.principals import Principal
+from auditsite.operations import ratelimit
 from ledger import inputs
 from ledger.errors import Invalid, TooLarge
 from verifier.models import Job
@@ -35,6 +37,10 @@ class ApiView(APIView):
         if method not in self.roles:
             raise MethodNotAllowed(method)
         self.principal.require(self.roles[method])
+
+    def check_throttles(self, request: Request) -> None:
+        if settings.COUNTERFOIL_RATE_LIMIT and (wait := ratelimit.wait_for(self.principal.id)):
+            raise Throttled(wait, "This token has sent too many requests.", "rate_limited")
 
     def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
         finished: HttpResponseBase = super().finalize_response(request, response, *args, **kwargs)

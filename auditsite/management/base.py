@@ -43,8 +43,10 @@ class OfflineCommand(BaseCommand):
 class SiteCommand(OfflineCommand):
     """Works on the site in the home folder, setting it up first if need be."""
 
+    refuses_used_store = False
+
     def prepare(self) -> None:
         try:
-            firstrun.prepare()
+            firstrun.prepare(self.refuses_used_store)
         except OSError as error:
             raise Unusable(f"The home folder cannot be used: {error}. Set COUNTERFOIL_HOME.") from None

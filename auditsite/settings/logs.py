@@ -1,12 +1,20 @@
 """Logs go to standard error, and never hold the content of a record."""
 
-from auditsite.settings.services import env
+from auditsite.settings.services import one_of
+
+COUNTERFOIL_LOG_LEVEL = one_of("COUNTERFOIL_LOG_LEVEL", "WARNING", "INFO", "ERROR", "DEBUG")
+_format = one_of("COUNTERFOIL_LOG_FORMAT", "text", "json")
 
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["console"], "level": env.str("COUNTERFOIL_LOG_LEVEL", "WARNING")},
-    "loggers": {"django": {"handlers": []}, "django.request": {"level": "ERROR"}},
+    "formatters": {"lines": {"()": "auditsite.operations.loglines.Formatter", "as_json": _format == "json"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "lines"}},
+    # Libraries never go below WARNING: some of them log whole requests.
+    "root": {"handlers": ["console"], "level": "ERROR" if COUNTERFOIL_LOG_LEVEL == "ERROR" else "WARNING"},
+    "loggers": {
+        "django": {"handlers": [], "level": "WARNING"},
+        "django.request": {"level": "ERROR"},
+        **{package: {"level": COUNTERFOIL_LOG_LEVEL} for package in ("auditsite", "verifier", "ledger")},
+    },
 }

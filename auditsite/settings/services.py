@@ -1,6 +1,7 @@
 """Where things live: the home folder, database, broker and store."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -23,9 +24,23 @@ def outside(name: str) -> str:
     return "" if DEMO else os.environ.get(name, "")
 
 
+def number(name: str, default: float, least: float, most: float) -> float:
+    with suppress(ValueError):
+        if least <= (value := float(os.environ.get(name) or default)) <= most:
+            return value
+    raise ImproperlyConfigured(f"{name} must be a number from {least} to {most}.")
+
+
+def one_of(name: str, default: str, *others: str) -> str:
+    choices = {choice.lower(): choice for choice in (default, *others)}
+    if (value := (os.environ.get(name) or default).lower()) not in choices:
+        raise ImproperlyConfigured(f"{name} must be one of: {', '.join(choices.values())}.")
+    return choices[value]
+
+
 COUNTERFOIL_KEYS = Path(outside("COUNTERFOIL_KEYS") or COUNTERFOIL_HOME / "keys").expanduser().absolute()
 COUNTERFOIL_TRUSTED_KEYS = outside("COUNTERFOIL_TRUSTED_KEYS").replace(",", " ").split()
-COUNTERFOIL_LEASE_SECONDS = env.float("COUNTERFOIL_LEASE_SECONDS", 30)
+COUNTERFOIL_LEASE_SECONDS = number("COUNTERFOIL_LEASE_SECONDS", 30, 0.1, 86400)
 
 
 def _database(url: str) -> dict[str, Any]:
@@ -45,6 +60,8 @@ def _database(url: str) -> dict[str, Any]:
 
 
 def store_backend(location: str) -> dict[str, Any]:
+    if "://" in location and not (location.startswith("s3://") and urlsplit(location).netloc):
+        raise ImproperlyConfigured("COUNTERFOIL_STORE must be a folder, or look like s3://bucket/prefix.")
     if not location.startswith("s3://"):
         folder = str(Path(location).expanduser().absolute())
         return {"BACKEND": "ledger.storage.folder.Folder", "OPTIONS": {"location": folder}}
@@ -60,11 +77,16 @@ STORAGES = {
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 
-# Rate limits need a cache that every process shares.
+# The limits on signing in need a cache that every process shares.
 CACHES = {"default": {"BACKEND": "django.core.cache.backends.db.DatabaseCache", "LOCATION": "auditsite_cache"}}
 
 REDIS_URL = outside("REDIS_URL")
-CELERY_BROKER_URL = REDIS_URL or "filesystem://"
+if REDIS_URL and not REDIS_URL.startswith(("redis://", "rediss://")):
+    raise ImproperlyConfigured("REDIS_URL must start with redis:// or rediss://. Leave it unset on one machine.")
+if REDIS_URL.startswith("rediss://") and "ssl_cert_reqs" not in REDIS_URL:
+    # kombu would otherwise accept any certificate.
+    REDIS_URL += f"{'&' if '?' in REDIS_URL else '?'}ssl_cert_reqs=required"
+CELERY_BROKER_URL = REDIS_URL or "filesystem://localhost"
 CELERY_BROKER_TRANSPORT = None if REDIS_URL else "auditsite.broker:Transport"
 CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = (
     {"socket_connect_timeout": 2, "max_retries": 0}
@@ -79,4 +101,3 @@ CELERY_TASK_ACKS_LATE = True
 CELERY_TASK_DEFAULT_QUEUE = "people"
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
-CELERY_WORKER_HIJACK_ROOT_LOGGER = False

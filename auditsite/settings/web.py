@@ -2,10 +2,12 @@
 
 from pathlib import Path
 from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
 
+from django.core.exceptions import ImproperlyConfigured
 from django.utils.functional import SimpleLazyObject
 
-from auditsite.settings.services import DEMO, env, outside
+from auditsite.settings.services import DEMO, env, number, outside
 
 
 def _bundled(name: str) -> Path:
@@ -25,6 +27,8 @@ SECRET_KEY = SimpleLazyObject(_secret_key)
 
 COUNTERFOIL_SITE_URL = outside("COUNTERFOIL_SITE_URL").rstrip("/")
 _public = urlsplit(COUNTERFOIL_SITE_URL)
+if COUNTERFOIL_SITE_URL and (_public.scheme not in ("http", "https") or not _public.hostname or _public.path):
+    raise ImproperlyConfigured("COUNTERFOIL_SITE_URL must look like https://counterfoil.example.com, with no path.")
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("COUNTERFOIL_ALLOWED_HOSTS", default=[])]
 if _public.hostname:
     ALLOWED_HOSTS.append(_public.hostname)
@@ -32,8 +36,8 @@ if _public.hostname:
 if _public.scheme == "https":
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
-    SECURE_REDIRECT_EXEMPT = ["^healthz$", "^readyz$", "^metrics$"]
-    ALLAUTH_TRUSTED_PROXY_COUNT = env.int("COUNTERFOIL_PROXY_COUNT", 1)  # or every visitor would share one rate limit
+    # Or every visitor would share one limit on signing in.
+    ALLAUTH_TRUSTED_PROXY_COUNT = int(number("COUNTERFOIL_PROXY_COUNT", 1, 0, 10))
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
@@ -58,6 +62,7 @@ INSTALLED_APPS = [
     "allauth.socialaccount.providers.openid_connect",
 ]
 MIDDLEWARE = [
+    "auditsite.operations.middleware.OperationsMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -105,7 +110,11 @@ CSRF_FAILURE_VIEW = "auditsite.pages.errors.csrf_failure"
 SESSION_COOKIE_AGE = 12 * 3600
 SESSION_COOKIE_NAME = "counterfoil_demo" if DEMO else "counterfoil"  # cookies ignore the port
 
-TIME_ZONE = env.str("COUNTERFOIL_TIME_ZONE", "UTC")
+TIME_ZONE = env.str("COUNTERFOIL_TIME_ZONE", "") or "UTC"
+try:
+    ZoneInfo(TIME_ZONE)
+except (KeyError, ValueError, OSError):
+    raise ImproperlyConfigured("COUNTERFOIL_TIME_ZONE must name a time zone, such as Europe/Paris.") from None
 USE_I18N = False
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 

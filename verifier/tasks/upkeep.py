@@ -1,7 +1,20 @@
 """Duties that keep the ledger and the job queue moving."""
 
-from ledger import progress, sitelog
+from datetime import timedelta
+
+from django.contrib.sessions.models import Session as SignIn
+
+from ledger import clock, progress, sitelog
+from ledger.format import times
 from verifier import jobs, schedule
+from verifier.audit import running
+from verifier.models import Job
+from verifier.tasks import alerts, anchors, verify
+
+KEEP_JOBS = timedelta(days=30)
+_PRUNED_AT_ONCE = 5000
+_PRUNED_KINDS = (verify.KIND, anchors.KIND, alerts.KIND, running.KIND, running.PART_KIND, "erasure_finish")
+"""Those whose outcome is kept elsewhere. An import, a replay or a report is looked up through its job, for good."""
 
 
 @schedule.every(schedule.TICK_SECONDS)
@@ -13,3 +26,15 @@ def sweep_jobs() -> None:
 def log_progress() -> None:
     progress.log_progress()
     sitelog.publish_head()
+
+
+@schedule.every(60)
+def prune_jobs() -> None:
+    before = times.to_text(clock.moment() - KEEP_JOBS)
+    old = Job.objects.filter(kind__in=_PRUNED_KINDS, created_at__lt=before, finished_at__lt=before)
+    Job.objects.filter(id__in=old.values("id")[:_PRUNED_AT_ONCE]).delete()
+
+
+@schedule.every(3600)
+def prune_sign_ins() -> None:
+    SignIn.objects.filter(expire_date__lt=clock.moment()).delete()

@@ -1,0 +1,104 @@
+"""The parts that `serve` runs: gunicorn, a Celery worker for each queue, and the scheduler."""
+
+import os
+import signal
+import socket
+import threading
+import time
+import warnings
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import Any
+
+from celery.apps.worker import Worker
+from celery.worker import state
+from django.conf import settings
+from gunicorn import glogging
+from gunicorn.app.base import BaseApplication
+
+from auditsite.celery import app
+from verifier import schedule
+from verifier.jobs import BULK, PEOPLE
+
+NAMES = ("web", "worker", "scheduler")
+
+
+def chosen(names: Collection[str], listener: socket.socket | None) -> dict[str, Callable[[], None]]:
+    """By process name, the function that is that process."""
+    parts: dict[str, Callable[[], None]] = {}
+    if listener is not None:
+        parts["web"] = lambda: _WebServer(listener).run()
+    if "worker" in names:
+        parts[PEOPLE] = partial(_work, PEOPLE, settings.COUNTERFOIL_PEOPLE_WORKERS, listener)
+        parts[BULK] = partial(_work, BULK, settings.COUNTERFOIL_BULK_WORKERS, listener)
+    if "scheduler" in names:
+        parts["scheduler"] = schedule.run
+    return parts
+
+
+class _SiteLogger(glogging.Logger):
+    def setup(self, cfg: Any) -> None:
+        self.error_log.propagate = True  # to our handler, which leaves out addresses and exception messages
+
+
+class _WebServer(BaseApplication):
+    def __init__(self, listener: socket.socket) -> None:
+        self._listener = listener
+        super().__init__()
+
+    def load_config(self) -> None:
+        options = {
+            "bind": f"fd://{os.dup(self._listener.fileno())}",
+            "workers": settings.COUNTERFOIL_WEB_WORKERS,
+            "threads": 8,
+            "preload_app": True,
+            "keepalive": 30,
+            "graceful_timeout": 3,
+            "timeout": 120,
+            "control_socket_disable": True,
+            "logger_class": _SiteLogger,
+        }
+        for name, value in options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Any:
+        from auditsite.wsgi import application
+
+        return application
+
+
+class _Worker(Worker):
+    """Celery sleeps for five seconds on its way out, even when idle. This one ends as soon as it holds no job."""
+
+    def install_platform_tweaks(self, worker: Any) -> None:
+        super().install_platform_tweaks(worker)
+        signal.signal(signal.SIGTERM, self._take_no_more)
+
+    def _take_no_more(self, *_: Any) -> None:
+        state.should_stop = 0  # the exit code
+        threading.Thread(target=self._end_when_idle, daemon=True).start()
+
+    def _end_when_idle(self) -> None:
+        while state.reserved_requests:
+            time.sleep(0.02)
+        os.killpg(os.getpid(), signal.SIGKILL)  # with its pool; a message caught on its way here is sent again
+
+
+def _work(queue: str, processes: int, listener: socket.socket | None) -> None:
+    if listener is not None:
+        listener.close()  # a worker that outlived `serve` would keep the port
+    # Messages are JSON job ids, so Celery's warning about pickle and root does not apply.
+    warnings.filterwarnings("ignore", "You're running the worker with superuser")
+    os.environ["CELERY_SKIP_CHECKS"] = "true"
+    worker = _Worker(
+        app=app,
+        hostname=f"{queue}@{socket.gethostname()}",
+        queues=[queue],
+        concurrency=processes,
+        quiet=True,
+        without_mingle=True,
+        without_gossip=True,
+        without_heartbeat=True,
+    )
+    worker.start()
+    raise SystemExit(worker.exitcode)

@@ -13,7 +13,7 @@ from django.core.checks import CheckMessage, Error, Warning
 from django.core.files.storage import storages
 from django.db import DatabaseError, connection
 
-from auditsite.operations import safety
+from auditsite.operations import redis_client, safety
 from ledger import database, heads, keys, store
 from ledger.errors import StoreUnreachable, Unavailable
 from ledger.format.notes import NoteError
@@ -124,19 +124,16 @@ def _secret() -> Iterator[CheckMessage]:
 
 
 def _redis(site: str) -> Iterator[CheckMessage]:
-    # Imported here, or every command would wait for the Redis library.
-    from redis import exceptions as redis_errors
-
-    from auditsite.operations import redis_client
-
     try:
-        client = redis_client.connect()
-        client.set(_REDIS_CLAIM, site, nx=True)
-        if client.get(_REDIS_CLAIM) != site.encode():
+        with redis_client.connected() as redis:
+            redis.set(_REDIS_CLAIM, site, nx=True)
+            claimed = redis.get(_REDIS_CLAIM)
+    except (PermissionError, ValueError):
+        hint = "Check the password and database number in REDIS_URL, and that it names the primary."
+        yield Error("Redis refuses this site.", hint, id="ops.E019")
+    except OSError:
+        yield Warning("Redis cannot be reached.", "Recording goes on; jobs wait until it is back.", id="ops.W019")
+    else:
+        if claimed != site.encode():
             hint = f"End REDIS_URL with another database number. If that site is gone: redis-cli DEL {_REDIS_CLAIM}"
             yield Error("Another site uses this Redis database, and would take our jobs.", hint, id="ops.E018")
-    except (redis_errors.AuthenticationError, redis_errors.ResponseError, ValueError) as error:
-        hint = "Check the password and database number in REDIS_URL, and that it names the primary."
-        yield Error(f"Redis refuses us ({type(error).__name__}).", hint, id="ops.E019")
-    except redis_errors.RedisError:
-        yield Warning("Redis cannot be reached.", "Recording goes on; jobs wait until it is back.", id="ops.W019")

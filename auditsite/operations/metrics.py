@@ -15,7 +15,6 @@ from typing import Any
 from django.conf import settings
 from django.db import DatabaseError, InterfaceError
 from django.db.models import Count, Min, Sum
-from redis import RedisError
 
 from auditsite.operations import redis_client
 from ledger import clock
@@ -92,8 +91,9 @@ class _Site:
 
 def _redis_answers() -> bool:
     try:
-        return bool(redis_client.connect().ping())
-    except RedisError:
+        with redis_client.connected() as redis:
+            return bool(redis.ping())
+    except OSError:
         return False
 
 

@@ -7,7 +7,6 @@ import os
 import struct
 
 from django.conf import settings
-from redis import RedisError
 
 from auditsite.operations import redis_client
 from ledger import clock
@@ -29,7 +28,7 @@ def wait_for(token_id: str) -> int:
     window = int(now // seconds)
     try:
         count = _count_in_redis(token_id, window, seconds) if settings.REDIS_URL else _count_in_file(token_id, window)
-    except (RedisError, OSError) as error:
+    except OSError as error:
         # Losing evidence is worse than letting a burst through, and so is a timeout on every request.
         _paused_until = now + _PAUSE_SECONDS
         logger.warning("Rate limits are off for %d seconds: %s", _PAUSE_SECONDS, error)
@@ -39,10 +38,8 @@ def wait_for(token_id: str) -> int:
 
 def _count_in_redis(token_id: str, window: int, seconds: int) -> int:
     key = f"counterfoil:rate:{token_id}:{window}"
-    together = redis_client.connect().pipeline()
-    together.incr(key)
-    together.expire(key, 2 * seconds)
-    return int(together.execute()[0])
+    with redis_client.connected() as redis:
+        return int(redis.pipeline().incr(key).expire(key, 2 * seconds).execute()[0])
 
 
 def _count_in_file(token_id: str, window: int) -> int:

@@ -1,18 +1,32 @@
-"""Redis for the site's own small uses. Jobs reach it through Celery."""
+"""Redis for the site's own small uses. Jobs reach it through Celery.
 
+The library is slow to import, and an embedded site never needs it.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
+from typing import Any
 
 from django.conf import settings
-from redis import Redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
 
 
-def connect() -> Redis:
-    return _client(settings.REDIS_URL)
+@contextmanager
+def connected() -> Iterator[Any]:
+    """Raises PermissionError if Redis answers no, and ConnectionError if it does not answer."""
+    from redis import exceptions
+
+    try:
+        yield _client(settings.REDIS_URL)
+    except (exceptions.AuthenticationError, exceptions.ResponseError) as error:
+        raise PermissionError(type(error).__name__) from error
+    except exceptions.RedisError as error:
+        raise ConnectionError(type(error).__name__) from error
 
 
 @cache
-def _client(url: str) -> Redis:
+def _client(url: str) -> Any:
     """Its pool notices a fork by itself. The one retry is for a connection that a restart has closed."""
-    return Redis.from_url(url, socket_connect_timeout=1, socket_timeout=1, retry=Retry(NoBackoff(), 1))
+    from redis import Redis, backoff, retry
+
+    return Redis.from_url(url, socket_connect_timeout=1, socket_timeout=1, retry=retry.Retry(backoff.NoBackoff(), 1))

@@ -44,9 +44,23 @@ def test_on_postgresql_and_redis_a_first_run_prints_a_link_and_ctrl_c_stops_ever
             assert len(processes_of(server.home)) > 4
             assert server.stop(signal.SIGINT) == 0
             wait_for(lambda: not processes_of(server.home), 10, "every process to end")
-    assert "Traceback" not in server.output
+    assert "Traceback" not in server.output and "still busy" not in server.output
     assert not list(server.home.glob("*.sqlite3")) and not (server.home / "queue").exists()
     assert {path.stat().st_mode & 0o777 for path in (server.home / "keys").iterdir()} == {0o600}
+
+
+def test_a_part_that_dies_is_started_again_and_idle_parts_need_no_killing(site):
+    def named(name):
+        return {int(path.name) for path in processes_of(site.home) if (path / "comm").read_text().strip() == name}
+
+    with Server(site.home, environment=site.environment) as server:
+        before = wait_for(lambda: named("cf-people"))
+        os.killpg(os.getpgid(min(before)), signal.SIGKILL)
+        wait_for(lambda: "people process stopped" in server.output)
+        assert record_and_verify(server) == "verified"
+        assert server.stop() == 0
+    complaints = [line for line in server.output.splitlines() if re.search("WARNING|ERROR", line)]
+    assert [line for line in complaints if "starting it again" not in line and "fsync" not in line] == []
 
 
 def test_a_port_in_use_is_a_plain_message(server):

@@ -1,3 +1,4 @@
+import gc
 import os
 
 from django.core.wsgi import get_wsgi_application
@@ -7,3 +8,4 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "auditsite.settings")
 
 application = get_wsgi_application()
 get_resolver().url_patterns  # noqa: B018 - import every view now, so that the first request is not the slow one
+gc.freeze()  # or each large batch of records makes the collector walk all of Django

@@ -90,7 +90,8 @@ class ApiView(APIView):
         size, names = self.page_size(), [name.lstrip("-") for name in order]
         if cursor := self.query("cursor"):
             rows = _after(rows, order, cursor)
-        page, weight, link = [], 0, None
+        page: list[Any] = []
+        weight, link = 0, None
         for row in rows.order_by(*order)[: size + 1].iterator(20):
             if len(page) == size or weight > inputs.MAX_BODY_BYTES:
                 position = json.dumps([getattr(page[-1], name) for name in names]).encode()

@@ -57,6 +57,8 @@ def _our_message(record: logging.LogRecord) -> str:
 def _library_message(record: logging.LogRecord) -> str:
     if record.name.startswith("django.security."):
         return "A request was refused."  # the logger's name says why
+    if record.name == "django.request":
+        return "A request failed."
     if not record.args:  # its values are already in it
         return _BEFORE_A_VALUE.split(str(record.msg))[0].rstrip()
     in_order = iter(record.args)

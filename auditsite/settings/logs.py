@@ -14,7 +14,8 @@ LOGGING = {
     "root": {"handlers": ["console"], "level": "ERROR" if COUNTERFOIL_LOG_LEVEL == "ERROR" else "WARNING"},
     "loggers": {
         "django": {"handlers": [], "level": "WARNING"},
-        "django.request": {"level": "ERROR"},
+        # Each answer has a line of our own, so Django's is wanted only for its exception.
+        "django.request": {"level": "ERROR", "filters": [lambda record: bool(record.exc_info)]},
         **{package: {"level": COUNTERFOIL_LOG_LEVEL} for package in ("auditsite", "verifier", "ledger")},
     },
 }

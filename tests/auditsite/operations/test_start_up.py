@@ -1,5 +1,6 @@
 import secrets
 import shutil
+from contextlib import suppress
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -9,13 +10,14 @@ from django.db.migrations.recorder import MigrationRecorder
 from auditsite import firstrun
 from auditsite.operations import belonging, redis_client, safety
 from auditsite.settings.services import store_backend
-from ledger import heads, keys, store
-from ledger.errors import Conflict
+from ledger import heads, keys, rotation, sitelog, store
+from ledger.errors import Conflict, Refusal
 from ledger.format.merkle import EMPTY_ROOT
 from ledger.format.notes import Head
 from ledger.models import Log
 from ledger.storage.s3 import Bucket
 from tests.servers import counterfoil, free_port
+from verifier.audit import running
 
 
 def found(messages):
@@ -86,6 +88,20 @@ def test_another_sites_keys_are_refused(site, settings, tmp_path):
     keys.create_secret()
     keys.create_signing_key()
     assert services() == ["ops.E011"]
+
+
+def test_a_worker_that_has_missed_a_rotation_raises_no_false_alarm(site, settings, tmp_path):
+    stale, before = shutil.copytree(site.home / "keys", tmp_path / "stale"), site.session()
+    rotation.rotate()
+    after = site.session()
+    settings.COUNTERFOIL_KEYS = stale
+    assert services() == ["ops.E011"]
+    assert "tampered" not in [site.verify(session)["verdict"] for session in (before, after)]
+    with suppress(Refusal):
+        running.run_here()
+    settings.COUNTERFOIL_KEYS = site.home / "keys"
+    assert sitelog.fault() is None
+    assert [site.verify(session)["verdict"] for session in (before, after)] == ["verified", "verified"]
 
 
 def test_another_secret_beside_the_right_signing_key_is_refused(site, settings, tmp_path):

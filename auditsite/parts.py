@@ -1,5 +1,6 @@
 """The parts that `serve` runs: gunicorn, a Celery worker for each queue, and the scheduler."""
 
+import logging
 import os
 import signal
 import socket
@@ -7,20 +8,27 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from celery import signals
 from celery.apps.worker import Worker
 from celery.worker import state
 from django.conf import settings
+from django.db import DatabaseError, InterfaceError
 from gunicorn import glogging
 from gunicorn.app.base import BaseApplication
 
 from auditsite.celery import app
+from auditsite.operations import belonging
+from ledger.errors import Unavailable
 from verifier import schedule
 from verifier.jobs import BULK, PEOPLE
 
 NAMES = ("web", "worker", "scheduler")
+
+logger = logging.getLogger(__name__)
 
 
 def chosen(names: Collection[str], listener: socket.socket | None) -> dict[str, Callable[[], None]]:
@@ -84,12 +92,21 @@ class _Worker(Worker):
         os.killpg(os.getpid(), signal.SIGKILL)  # with its pool; a message caught on its way here is sent again
 
 
+def _wait_for_current_keys(**_: Any) -> None:
+    """An audit under retired keys would declare the log broken. The job is not yet claimed, so others can have it."""
+    with suppress(DatabaseError, InterfaceError, Unavailable):  # the job meets these itself
+        while belonging.missed_a_rotation():
+            logger.warning("The signing key was rotated. This worker waits until its keys folder has the new one.")
+            time.sleep(5)
+
+
 def _work(queue: str, processes: int, listener: socket.socket | None) -> None:
     if listener is not None:
         listener.close()  # a worker that outlived `serve` would keep the port
     # Messages are JSON job ids, so Celery's warning about pickle and root does not apply.
     warnings.filterwarnings("ignore", "You're running the worker with superuser")
     os.environ["CELERY_SKIP_CHECKS"] = "true"
+    signals.task_prerun.connect(_wait_for_current_keys)
     worker = _Worker(
         app=app,
         hostname=f"{queue}@{socket.gethostname()}",

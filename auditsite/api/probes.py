@@ -12,6 +12,7 @@ from django.views.decorators.http import require_safe
 from auditsite.accounts.access import public
 from auditsite.api.problems import problem
 from auditsite.operations import belonging, metrics
+from ledger.errors import Unavailable
 
 
 @public
@@ -20,7 +21,9 @@ from auditsite.operations import belonging, metrics
 def ready(request: HttpRequest) -> HttpResponse:
     """Recording needs neither Redis nor the store, so their outage must not take every machine out of service."""
     try:
-        lacking = None if belonging.keys_are_current() else "keys"
+        lacking = "keys" if belonging.missed_a_rotation() else None
+    except (Unavailable, OSError):
+        lacking = "keys"
     except (DatabaseError, InterfaceError):
         lacking = "database"
     text, status = (f"not ready: {lacking}\n", 503) if lacking else ("ready\n", 200)

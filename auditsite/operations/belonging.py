@@ -16,8 +16,10 @@ from django.db import DatabaseError, connection
 from auditsite.operations import redis_client, safety
 from ledger import database, heads, keys, store
 from ledger.errors import StoreUnreachable, Unavailable
+from ledger.format import evidence
 from ledger.format.notes import NoteError
-from ledger.models import Log
+from ledger.format.rotation import KeyChange
+from ledger.models import Log, LogEntry
 
 _REDIS_CLAIM = "counterfoil:site"
 _COPY_KEYS = "Copy the whole keys folder from a machine that works, or restore it with `counterfoil restore --keys`."
@@ -29,7 +31,7 @@ def check_services(**_: Any) -> list[CheckMessage]:
     except DatabaseError as error:
         hint = "Check DATABASE_URL. On a new site, run `counterfoil setup` first."
         return [Error(f"The site's database cannot be read: {error}", hint, id="ops.E010")]
-    if not keys_are_current():
+    if not _keys_signed_this_site():
         message = f"The keys in {keys.folder()} are missing, another site's, or from before a rotation."
         return [Error(message, _COPY_KEYS, id="ops.E011")]
     found = [*_postgresql(), *_store(names)]
@@ -38,11 +40,23 @@ def check_services(**_: Any) -> list[CheckMessage]:
     return found
 
 
-def keys_are_current() -> bool:
+def missed_a_rotation() -> bool:
+    """Whether our newest key has signed its own retirement, which nobody without that key can fake."""
+    logged = list(LogEntry.objects.filter(kind="key").values_list("facts", flat=True))
+    ours = keys.signing_key().public_key().public_bytes_raw()
+    for facts in logged:
+        with suppress(ValueError):
+            if ours.hex() in facts and KeyChange.check(str(evidence.parse_object(facts).get("change"))).old == ours:
+                return True
+    return False
+
+
+def _keys_signed_this_site() -> bool:
     """A head in the database that we did not sign may be tampering; one in the store too means the wrong keys."""
     note = Log.objects.order_by("-generation").values_list("note", flat=True).first()
     try:
-        keys.signing_key()
+        if missed_a_rotation():
+            return False
         if note is None or _is_ours(note):
             return True
         stored = heads.newest()

@@ -9,11 +9,20 @@ from ledger.format import times
 from verifier import jobs, schedule
 from verifier.audit import running
 from verifier.models import Job
-from verifier.tasks import alerts, anchors, verify
+from verifier.tasks import alerts, anchors, review, search, verify
 
 KEEP_JOBS = timedelta(days=30)
 _PRUNED_AT_ONCE = 5000
-_PRUNED_KINDS = (verify.KIND, anchors.KIND, alerts.KIND, running.KIND, running.PART_KIND, "erasure_finish")
+_PRUNED_KINDS = (
+    verify.KIND,
+    anchors.KIND,
+    alerts.KIND,
+    running.KIND,
+    running.PART_KIND,
+    search.KIND,
+    review.KIND,
+    "erasure_finish",
+)
 """Those whose outcome is kept elsewhere. An import, a replay or a report is looked up through its job, for good."""
 
 

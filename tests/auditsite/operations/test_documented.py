@@ -27,7 +27,9 @@ def test_containers_run_commands_and_set_variables_that_exist():
     dockerfile = (ROOT / "Dockerfile").read_text()
     ours = [one for one in yaml.safe_load((ROOT / "compose.yaml").read_text())["services"].values() if "build" in one]
     commands = [json.loads(re.search("^CMD (.*)", dockerfile, re.MULTILINE)[1]), *(one["command"] for one in ours)]
-    options = [load_command_class("auditsite", name).create_parser("", name).parse_args(rest) for name, *rest in commands]
+    options = [
+        load_command_class("auditsite", name).create_parser("", name).parse_args(rest) for name, *rest in commands
+    ]
     assert sorted(part for parsed in options for part in parsed.only or []) == ["scheduler", "web", "worker"]
     assert {*re.findall(r"(COUNTERFOIL_\w+)=", dockerfile), *ours[0]["environment"]} <= VARIABLES
 

@@ -88,7 +88,11 @@ def test_machines_that_share_no_disk_act_as_one_site(tmp_path, database_url, red
         # A machine that has missed a rotation takes itself out of service until it has the new key.
         assert a.run("rotate-key").returncode == 0
         assert [requests.get(f"{server.url}/readyz").status_code for server in (a, b)] == [200, 503]
-        shutil.copytree(a.home / "keys", b.home / "keys", dirs_exist_ok=True)
+        verification = http.post(f"{one}/{session}/verifications/").json()["id"]
+        wait_for(lambda: "This worker waits" in (tmp_path / "d.log").read_text())
+        for name in "bd":
+            shutil.copytree(a.home / "keys", tmp_path / name / "keys", dirs_exist_ok=True)
+        assert finished(http, f"{two}/verifications/{verification}/")["verdict"] == "verified"
         assert requests.get(f"{b.url}/readyz").text == "ready\n"
 
     logs = "".join(path.read_text() for path in tmp_path.glob("*.log"))

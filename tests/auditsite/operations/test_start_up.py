@@ -1,6 +1,5 @@
 import secrets
 import shutil
-from contextlib import suppress
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -11,13 +10,12 @@ from auditsite import firstrun
 from auditsite.operations import belonging, redis_client, safety
 from auditsite.settings.services import store_backend
 from ledger import heads, keys, rotation, sitelog, store
-from ledger.errors import Conflict, Refusal
+from ledger.errors import Conflict
 from ledger.format.merkle import EMPTY_ROOT
 from ledger.format.notes import Head
 from ledger.models import Log
 from ledger.storage.s3 import Bucket
 from tests.servers import counterfoil, free_port
-from verifier.audit import running
 
 
 def found(messages):
@@ -90,18 +88,16 @@ def test_another_sites_keys_are_refused(site, settings, tmp_path):
     assert services() == ["ops.E011"]
 
 
-def test_a_worker_that_has_missed_a_rotation_raises_no_false_alarm(site, settings, tmp_path):
-    stale, before = shutil.copytree(site.home / "keys", tmp_path / "stale"), site.session()
+def test_only_a_real_rotation_makes_a_machines_keys_stale(site, settings, tmp_path):
+    stale = shutil.copytree(site.home / "keys", tmp_path / "stale")
+    ours = sitelog.public_key().raw.hex()
+    sitelog.append("key", facts={"old": ours, "change": "forged"})
+    assert not belonging.missed_a_rotation()
     rotation.rotate()
-    after = site.session()
+    assert not belonging.missed_a_rotation()
     settings.COUNTERFOIL_KEYS = stale
+    assert belonging.missed_a_rotation()
     assert services() == ["ops.E011"]
-    assert "tampered" not in [site.verify(session)["verdict"] for session in (before, after)]
-    with suppress(Refusal):
-        running.run_here()
-    settings.COUNTERFOIL_KEYS = site.home / "keys"
-    assert sitelog.fault() is None
-    assert [site.verify(session)["verdict"] for session in (before, after)] == ["verified", "verified"]
 
 
 def test_another_secret_beside_the_right_signing_key_is_refused(site, settings, tmp_path):

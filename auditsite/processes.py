@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from multiprocessing.process import BaseProcess
+from typing import Any
 
 from django.core.files.storage import storages
 from django.db import connections
@@ -61,6 +62,20 @@ def supervise(parts: Mapping[str, Callable[[], None]], started: Callable[[], Non
                     children[name] = _start(name, parts[name])
     finally:
         _stop(children.values())
+
+
+def apart(work: Callable[[], Any]) -> Any:
+    """Do `work` in a child. Threads that it leaves, as the PDF library does, would be dead in every later fork."""
+    _drop_connections()
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+    child = _start("setup", lambda: sender.send(work()))
+    sender.close()
+    try:
+        return receiver.recv()
+    except EOFError:
+        raise Unusable("Setting up was cut short. The log above may say why.") from None
+    finally:
+        child.join()  # also after Ctrl-C: work that is left half done is worse than the wait
 
 
 def _drop_connections() -> None:

@@ -114,4 +114,9 @@ def test_the_installed_command_serves_the_demo_with_its_templates_and_static_fil
         for asset in re.findall(r'"(/static/[^"#]+)', page):
             assert requests.get(server.url + asset).ok, asset
         assert record_and_verify(server) == "verified"
+        # A worker can make a PDF although the demo's set-up has made one before it was forked.
+        http, base = server.api(server.token("officer")), f"{server.url}/api/v1"
+        session = http.get(f"{base}/sessions/").json()["results"][0]["id"]
+        report = http.post(f"{base}/sessions/{session}/reports/").json()["id"]
+        wait_for(lambda: http.get(f"{base}/reports/{report}/").json()["status"] == "done", what="the report")
     assert list(installed.glob("verifier/reports/*.typ"))

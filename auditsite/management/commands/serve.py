@@ -56,7 +56,7 @@ def _heed(messages: Iterable[checks.CheckMessage]) -> None:
 
 
 def _demo_logins() -> list[str]:
-    logins = (f"  {role:<8} {name:<8} password {password}" for name, role, password in demo.seed())
+    logins = (f"  {role:<8} {name:<8} password {password}" for name, role, password in processes.apart(demo.seed))
     ignored = [name for name in ("DATABASE_URL", "REDIS_URL", "COUNTERFOIL_STORE") if os.environ.get(name)]
     notice = [f"The demo keeps to its own folder, and ignores {' and '.join(ignored)}."] if ignored else []
     return [*notice, "", "Sign in as:", *logins]

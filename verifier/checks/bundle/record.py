@@ -13,6 +13,7 @@ from ledger.format.notes import Proof, UnknownSigner
 from verifier.checks.bundle import entries, rows
 from verifier.checks.bundle.archive import MAX_READ
 from verifier.checks.bundle.manifest import Digest
+from verifier.checks.bundle.sessions import check_import
 from verifier.checks.bundle.trust import Pins, Trust, fingerprint
 from verifier.checks.bundle.whole import DEMO
 from verifier.checks.chain import shorten
@@ -85,6 +86,10 @@ def check_record(path: Path, pins: Pins) -> Outcome:
     history = _check_entries(outcome, logged, Trust.establish(outcome, pins, file.key, file.key_changes))
     _check_content(outcome, record, history)
     _check_place(outcome, session, record, [bytes.fromhex(digest) for digest in file.path], history)
+    if not outcome.finding_count:
+        check_import(outcome, session)
+    if any(entry.kind not in evidence.SESSION_KINDS for entry in history.entries):
+        outcome.unproved("unknown_entry", "This file holds a log entry that this release does not understand.")
     if history.entries[0].kind != "seal":
         outcome.unproved("open", "This record is unchanged since it was logged, but its session was still open.")
     outcome.limit("single_record", "Only this record was checked, not the others of its session nor any checkpoint.")
@@ -103,7 +108,8 @@ def _check_entries(outcome: Outcome, logged: list[tuple[EntryRow, str]], trust: 
             if entry.body is not None and not evidence.body_matches(entry.salt, entry.body, entry.body_hash):
                 raise ValueError("Its text does not match its hash.")
             signer = trust.signer_of(head)
-            if not trust.signed(head):
+            # Here the head stands in for a manifest, so a key that the reader's own has replaced will not do.
+            if signer not in trust.trusted.forward or not trust.signed(head):
                 raise UnknownSigner
         except UnknownSigner:
             trust.withhold(outcome, signer)

@@ -163,18 +163,7 @@ class SessionCheck:
         except ValueError:
             source = None
         branch.check_link(self.outcome, origin, source)
-        try:
-            imported = origins.Origin.of(origin)
-        except ValueError:
-            self.outcome.unproved("unknown_format", "This release cannot read how this session was imported.")
-            return
-        if imported:
-            origins.check_recorded_verdict(self.outcome, imported)
-            message = (
-                "The imported file is not in this bundle, so the verdict on it is the site's. "
-                "Download it from the site and run `counterfoil verify` on it."
-            )
-            self.outcome.limit("original_not_checked", message)
+        check_import(self.outcome, session)
 
     def _check_anchors(self, history: History) -> None:
         names = [name for name in self.archive.sizes if name.startswith(self._folder + manifest.ANCHORS)]
@@ -210,6 +199,22 @@ class SessionCheck:
         for code, message in statement.limits.items():
             if code not in _DECIDED_OFFLINE:
                 outcome.limit(code, printable(message))
+
+
+def check_import(outcome: Outcome, session: SessionRow) -> None:
+    """An imported session, or any record of it, is never better than the file that it came from."""
+    try:
+        imported = origins.Origin.of(evidence.parse_object(session.origin) if session.origin else None)
+    except ValueError:
+        outcome.unproved("unknown_format", "This release cannot read how this session was imported.")
+        return
+    if imported:
+        origins.check_recorded_verdict(outcome, imported)
+        message = (
+            "The imported file is not enclosed, so the verdict on it is the site's. "
+            "Download it from the site and run `counterfoil verify` on it."
+        )
+        outcome.limit("original_not_checked", message)
 
 
 def _extent(history: History, chain: Chain) -> Extent | None:

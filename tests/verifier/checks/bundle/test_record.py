@@ -2,9 +2,13 @@ import json
 
 import pytest
 
-from ledger import progress, sitelog
+from ledger import progress, proofs, rotation, sitelog
+from ledger.format import evidence
+from ledger.models import Session
 from tests.bundles import codes, erase
-from verifier.checks.bundle import recognises, verify_path
+from tests.foreign_files import JSON
+from tests.importing import imported
+from verifier.checks.bundle import entries, recognises, verify_path
 from verifier.checks.results import Unusable
 
 
@@ -64,3 +68,33 @@ def test_a_blank_record_needs_its_erasure(site):
     file = json.loads(download(site, session, 1).content)
     assert check(site, file).verdict == "verified" and "erased" in check(site, file).limits
     assert codes(check(site, {**file, "log": file["log"][:1]})) == ["body_missing"]
+
+
+def test_a_retired_key_cannot_vouch_for_a_record_to_someone_who_pinned_its_successor(site):
+    session, old = site.session(), str(sitelog.public_key())
+    earlier = json.loads(download(site, session, 0).content)
+    rotation.rotate()
+    assert check(site, {**earlier, "key_changes": rotation.published_changes()}).reason == "unknown_signer"
+    assert check(site, download(site, session, 0).content).verdict == "verified"
+    assert verify_path(site.home.parent / "record.json", [old]).verdict == "verified"
+
+
+@pytest.mark.parametrize(
+    ("source", "verdict"),
+    [(JSON / "edited-output.json", "tampered"), (b"agent,input\nbot,1\n", "unverified")],
+    ids=["tampered", "never hashed"],
+)
+def test_an_imported_record_is_no_better_than_the_file_that_it_came_from(site, source, verdict):
+    session = Session.objects.get(id=imported(site.agent, source)["sessions"][0])
+    outcome = check(site, download(site, session, min(2, session.count - 1)).content)
+    assert outcome.verdict == verdict and "imported" in outcome.limits
+
+
+def test_an_entry_of_an_unknown_kind_leaves_a_record_unverified(site, monkeypatch):
+    session = site.session()
+    file = json.loads(download(site, session, 0).content)
+    with monkeypatch.context() as later_release:
+        later_release.setattr(evidence, "SESSION_KINDS", {*evidence.SESSION_KINDS, "recall"})
+        entry = sitelog.append("recall", session=session.id, facts={})
+    file["log"].append(json.loads(entries.dump(entry, proofs.entry_proof(entry))))
+    assert check(site, file).reason == "unknown_entry"

@@ -23,6 +23,7 @@ RECORDED = {
     "tasks/cancel": "tool_call",
 }
 _NEVER_ANSWERED = {"subscriptions/listen"}
+_MAX_ERROR_PAGE = 65536
 
 logger = logging.getLogger("counterfoil_sdk")
 
@@ -112,6 +113,14 @@ class Conversation:
                 self._recorder.write_or_owe(request.call.result("error", self.credentials.strike(reason)))
         self.forget(requests)
 
+    def turned_down(self, requests: list[Request], status: int, frame: Frame) -> None:
+        """Record an HTTP error as the result of these requests, or raise `Blocked`: the agent may act on its text."""
+        reason = {"http_status": status, "body": self._text(frame)["$text"][:_MAX_ERROR_PAGE]}
+        try:
+            self._write_results([(r.call, "error", reason) for r in self.awaiting(requests) if r.call], False, frame)
+        finally:
+            self.forget(requests)
+
     def cancel(self, request: Request, reason: Any) -> None:
         """The request stays known, since its result may still come."""
         if request.awaited and request.call:
@@ -136,7 +145,8 @@ class Conversation:
         if not frame.regular or not isinstance(params, dict):
             return call, call.request(self._text(frame))
         # `_meta` is the protocol's own, and like `requestState` it may carry credentials.
-        rest = {key: params[key] for key in params.keys() - {"arguments", "_meta", "requestState", name_key}}
+        left_out = {"arguments", "_meta", "requestState", name_key if isinstance(params.get(name_key), str) else None}
+        rest = {key: params[key] for key in params.keys() - left_out}
         arguments = {"uri": params.get("uri")} if method == "resources/read" else params.get("arguments")
         extra = {"params": self.credentials.strike(rest)} if rest else {}
         return call, call.request(self.credentials.strike(arguments), **extra)

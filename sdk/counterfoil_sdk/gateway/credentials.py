@@ -20,6 +20,9 @@ _NO_SECRET = re.compile(
 )
 _SWITCHES = {"enabled", "disabled", "required", "optional", "default"}
 _PASSWORD_IN_URL = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
+_NAMED_INSIDE = re.compile(r"""(?<![\w-])([\w-]+)(?=(?:=|["']\s*:\s*["'])((?:Bearer |Basic )?[^\s"'&;,]{1,4096}))""")
+"""One variable may hold several settings: headers as JSON or `a=b,c=d`, a query string, a connection string."""
+_AFTER_SCHEME = re.compile(r"\b(?:Bearer|Basic)(?: +|%20)([\w.~+/=%-]+)")
 
 
 class Credentials:
@@ -48,10 +51,19 @@ class Credentials:
 
 
 def _secrets(name: str, value: str) -> list[str]:
-    found = [form for password in _PASSWORD_IN_URL.findall(value) for form in (password, unquote(password))]
+    found = _PASSWORD_IN_URL.findall(value)
+    # The model chooses what Mcp-Name and Mcp-Param-* say, and must not be able to hide its own arguments.
+    inside = [] if name.lower().startswith("mcp-") else _NAMED_INSIDE.findall(value)
+    for each_name, each_value in [(name, value), *inside]:
+        found += _under_secret_name(each_name, each_value)
+    return [*found, *map(unquote, found)]
+
+
+def _under_secret_name(name: str, value: str) -> list[str]:
     name = name.lower().replace("-", "_")
     if not _SECRET_WORD.search(name) or _NO_SECRET.search(name) or value.lower() in _SWITCHES:
-        return found
+        return []
+    found = _AFTER_SCHEME.findall(value)
     if name.endswith("cookie"):
         cookies = [cookie.partition("=")[2].strip() for cookie in value.split(";")]
         return [*found, value, *(cookie for cookie in cookies if len(cookie) >= 2 * SHORTEST)]

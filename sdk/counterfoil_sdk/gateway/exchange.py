@@ -94,11 +94,11 @@ class Exchange:
         try:
             if status < 400 or any(map(messages.has_id, frame.messages)):
                 self._conversation.from_server(frame)
+            if status >= 400:
+                self._conversation.turned_down(self._requests, status, frame)
         except Blocked as blocked:
             self._refuse(blocked)
             return
-        if status >= 400:
-            self._conversation.fail(self._requests, {"http_status": status, "body": frame.text["$text"][:65536]})
         self.agent.answer(status, headers, body)
 
     def _checked(self, event: bytes) -> bytes:
@@ -110,7 +110,8 @@ class Exchange:
 
     def _refuse(self, blocked: Blocked) -> None:
         # 200, because clients show the text of a JSON-RPC error, and often only the number of an HTTP one.
-        self.agent.answer_error(200 if blocked.reply else 503, str(blocked), blocked.reply)
+        reply = blocked.reply or self._frame.errors(str(blocked), requests=True)
+        self.agent.answer_error(200 if reply else 503, str(blocked), reply)
 
     def _fail(self, message: str) -> None:
         self._conversation.fail(self._requests, {"message": message})

@@ -55,6 +55,12 @@ def test_events_are_whole_however_the_stream_is_cut(end, size):
         ("PGPASSWORD", 'say "hi"', 'say \\"hi\\"'),
         ("DATABASE_URL", "postgres://app:p%40ssword@db/app", "p@ssword"),
         ("Authorization", "Bearer abcdef123", "abcdef123"),
+        ("OPENAPI_MCP_HEADERS", '{"Authorization": "Bearer ntn_abc.123", "Accept": "darkest"}', "ntn_abc.123"),
+        ("OPENAPI_MCP_HEADERS", '{"X-Api-Key": "abcdef123", "Accept": "darkest"}', "abcdef123"),
+        ("OTEL_EXPORTER_OTLP_HEADERS", "theme=darkest,Authorization=Bearer%20cf_abc123", "cf_abc123"),
+        ("AUTH_HEADER", "Bearer abcdef123", "abcdef123"),
+        ("SEARCH_URL", "https://search.example/?theme=darkest&api_key=abcdef123", "abcdef123"),
+        ("SQL_CONNECTION", "Server=darkest;Password=abcdef123;", "abcdef123"),
         ("X-Api-Key", "abcdef123", "abcdef123"),
         ("Cookie", "theme=darkest; sid=abcdef123456", "abcdef123456"),
     ],
@@ -69,3 +75,7 @@ def test_an_echoed_credential_is_struck_out(name, value, secret):
 )
 def test_an_ordinary_setting_is_not_taken_for_a_credential(name):
     assert Credentials([(name, "ordinary value")]).strike("an ordinary value") == "an ordinary value"
+
+
+def test_an_argument_that_a_header_repeats_cannot_hide_itself():
+    assert Credentials([("Mcp-Param-Query", "token=drop-tables")]).strike("token=drop-tables") == "token=drop-tables"

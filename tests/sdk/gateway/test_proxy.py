@@ -4,6 +4,7 @@ import json
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -155,6 +156,19 @@ def test_a_failure_of_http_is_the_calls_recorded_error(live, run, bank, proxy, p
     (failed,) = calls(live.run_records(run))
     assert failed.status == "error"
     assert recorded in str(failed.output)
+
+
+def test_an_http_error_that_cannot_be_recorded_is_withheld(live, run, proxy, link, monkeypatch):
+    monkeypatch.setenv("COUNTERFOIL_URL", link.url)
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as agent:
+        listener.settimeout(60)
+        url = proxy(f"http://127.0.0.1:{listener.getsockname()[1]}/mcp").url
+        answer = agent.submit(post, url, *call("pay"))
+        with listener.accept()[0] as server:
+            link.down = True
+            server.sendall(b"HTTP/1.1 500 Oops\r\nContent-Length: 9\r\n\r\nOverdrawn")
+            said = answer.result().data
+    assert b"Overdrawn" not in said and b"result is withheld" in said and json.loads(said)["id"] == 1
 
 
 def test_requests_that_could_not_be_checked_are_turned_away(live, run, bank, proxy, tmp_path):

@@ -231,3 +231,8 @@ def test_a_gateway_that_cannot_start_says_why(live, monkeypatch, arguments, unse
     done = subprocess.run([*GATEWAY, *arguments], capture_output=True, text=True, input="", check=False)
     assert (done.returncode, done.stdout) == (2, "")
     assert complaint in done.stderr
+
+
+def test_a_name_that_is_not_text_is_recorded_too(live, run, start):
+    start().finish(request(1).replace(b'"pay"', b'["pay"]'))
+    assert calls(live.run_records(run))[0].metadata["params"] == {"name": ["pay"]}

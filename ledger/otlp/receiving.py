@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -18,6 +19,9 @@ MAX_STORED_BYTES = 128 * 2**20
 """Every record repeats its resource, so a small request can stand for a great deal."""
 
 _IDS_A_QUERY = 500
+_SESSIONS_A_HEAD = 16
+"""Other writers wait while these are opened."""
+_REFUSALS = (Invalid, Conflict, TooLarge)
 
 
 @dataclass
@@ -26,6 +30,11 @@ class Delivery:
     sessions: list[str] = field(default_factory=list)
     rejected: Counter[str] = field(default_factory=Counter)
     """How many spans were not stored, by reason. A repeat of a stored span is not among them."""
+
+    def add(self, other: "Delivery") -> None:
+        self.stored += other.stored
+        self.sessions += other.sessions
+        self.rejected += other.rejected
 
 
 class _Arrival(NamedTuple):
@@ -37,16 +46,25 @@ class _Arrival(NamedTuple):
 class _Destination(NamedTuple):
     run: str
     conversation: str | None = None
+    named: bool = False
+    """The sender named the run, so other ways in may be joining it."""
 
 
 def receive(project_id: str, submitter: str, spans: list[Span]) -> Delivery:
-    """Each session's share is one transaction. After an outage part-way, the exporter's retry stores the rest."""
+    """Each session's share is stored whole or not at all. After an outage, the exporter's retry stores the rest."""
     delivery = Delivery()
-    arrivals = list(_drafted(project_id, spans, delivery))
-    for destination, share in _shares(project_id, arrivals).items():
+    shares = _shares(project_id, list(_drafted(project_id, spans, delivery)))
+    unnamed = [to for to in shares if not to.named]
+    for start in range(0, len(unnamed), _SESSIONS_A_HEAD):
+        group = {to: shares[to] for to in unnamed[start : start + _SESSIONS_A_HEAD]}
+        with suppress(*_REFUSALS):  # then each is tried alone, below
+            for to, part in _store_new(project_id, submitter, group).items():
+                delivery.add(part)
+                del shares[to]
+    for to, share in shares.items():
         try:
-            _store(project_id, submitter, destination, share, delivery)
-        except (Invalid, Conflict, TooLarge) as refusal:
+            delivery.add(_store(project_id, submitter, to, share))
+        except _REFUSALS as refusal:
             delivery.rejected[f"{refusal.field}: {refusal}" if refusal.field else str(refusal)] += len(share)
     return delivery
 
@@ -87,7 +105,7 @@ def _shares(project_id: str, arrivals: list[_Arrival]) -> dict[_Destination, lis
     shares = defaultdict(list)
     for arrival, conversation in zip(arrivals, own, strict=True):
         if run := genai.run_of(arrival.span):
-            destination = _Destination(run)
+            destination = _Destination(run, named=True)
         elif conversation := conversation or of_trace[arrival.trace]:
             destination = _Destination(f"otlp:conversation:{conversation}", conversation)
         else:
@@ -96,13 +114,36 @@ def _shares(project_id: str, arrivals: list[_Arrival]) -> dict[_Destination, lis
     return shares
 
 
-def _store(project_id: str, submitter: str, to: _Destination, share: list[_Arrival], delivery: Delivery) -> None:
+def _store_new(
+    project_id: str, submitter: str, shares: dict[_Destination, list[_Arrival]]
+) -> dict[_Destination, Delivery]:
+    """Those shares that open a run's first session, under one signed head: the head is most of a session's cost.
+
+    A session that exists is left out, because it may not be locked once the log is.
+    """
+    first_parts = {runs.part_id(project_id, to.run, 0): to for to in shares}
+    with sitelog.writing():
+        database.lock(f"spans {project_id}")
+        for known in Session.objects.filter(id__in=list(first_parts)).values_list("id", flat=True):
+            del first_parts[known]
+        return {to: _store(project_id, submitter, to, shares[to], first=id) for id, to in first_parts.items()}
+
+
+def _store(
+    project_id: str, submitter: str, to: _Destination, share: list[_Arrival], first: str | None = None
+) -> Delivery:
+    """`first` is the id of the run's first session, if that is known not to exist."""
+    delivery = Delivery()
     with sitelog.writing():
         # A retry may overtake the request that it repeats, and be routed differently.
         database.lock(f"spans {project_id}")
         fresh, contradicting = _not_yet_stored(share)
         if fresh:
-            session, opened = _join(project_id, submitter, to, [arrival.span for arrival in fresh])
+            opening = _opening(project_id, to, [arrival.span for arrival in fresh])
+            if first:
+                session, opened = sessions.open_session(project_id, submitter, {**opening, "id": first})
+            else:
+                session, opened = _join(project_id, submitter, to.run, opening)
             for chunk in _chunks(fresh):
                 recording.append(session.id, submitter, [arrival.draft for arrival in chunk])
             parts = [
@@ -110,11 +151,10 @@ def _store(project_id: str, submitter: str, to: _Destination, share: list[_Arriv
                 for trace in dict.fromkeys(arrival.trace for arrival in fresh)
             ]
             TracePart.objects.bulk_create(parts, ignore_conflicts=True)
-    if fresh:
-        delivery.stored += len(fresh)
-        delivery.sessions.append(session.id)
+            delivery = Delivery(len(fresh), [session.id])
     if contradicting:
         delivery.rejected["A span with this id is stored already, with other content."] += contradicting
+    return delivery
 
 
 def _not_yet_stored(share: list[_Arrival]) -> tuple[list[_Arrival], int]:
@@ -134,10 +174,9 @@ def _not_yet_stored(share: list[_Arrival]) -> tuple[list[_Arrival], int]:
     return fresh, contradicting
 
 
-def _join(project_id: str, submitter: str, to: _Destination, spans: list[Span]) -> tuple[Session, bool]:
-    opening = _opening(project_id, to, spans)
+def _join(project_id: str, submitter: str, run: str, opening: dict[str, Any]) -> tuple[Session, bool]:
     while True:
-        session, opened = runs.join(project_id, submitter, to.run, opening)
+        session, opened = runs.join(project_id, submitter, run, opening)
         if sessions.locked(session.id).sealed_at is None:  # or the idle seal came between the two
             return session, opened
 

@@ -4,7 +4,8 @@ from datetime import timedelta
 
 from django.db import connection
 
-from ledger import clock, runs, sealing
+from ledger import clock, runs, sealing, sitelog
+from ledger.format.notes import Head
 from ledger.models import Record, Session
 from ledger.otlp import idle, receiving, spans, wire
 from tests.spans import CONVERSATION, bodies, names, request, send, span
@@ -126,3 +127,20 @@ def test_a_span_whose_body_is_gone_is_not_stored_again(site):
     site.sql("UPDATE ledger_record SET body = NULL, salt = NULL")
     assert send(site.agent, span(1)) == {}
     assert Record.objects.get().body is None
+
+
+def test_new_sessions_of_one_batch_share_a_log_head(site, monkeypatch):
+    agent, sign, signed = site.agent, Head.sign, []
+    monkeypatch.setattr(Head, "sign", lambda *arguments: signed.append(1) or sign(*arguments))
+    assert send(agent, *(span(n, trace=n) for n in range(1, 6))) == {}
+    assert len(signed) == 1
+    assert [site.verify(session)["reason"] for session in Session.objects.all()] == ["open"] * 5
+
+
+def test_a_refused_session_costs_the_others_of_its_batch_nothing(site):
+    send(site.agent, span(1, trace=2))
+    site.sql("DELETE FROM ledger_session")
+    answer = send(site.agent, span(2, trace=1), span(3, trace=2), span(4, trace=3))
+    assert answer["partialSuccess"]["rejectedSpans"] == "1"
+    assert sorted(by_external_id().values()) == [["span 2"], ["span 4"]]
+    assert sitelog.fault() is None

@@ -69,13 +69,14 @@ def _tell(request: PageRequest, job: Any) -> None:
 def anchoring(request: PageRequest, page: Any) -> slots.Part | None:
     if "anchors" not in page.result or page.doubt:
         return None
+    statement = checks.statement(page.result)
     context = {
-        "statement": checks.statement(page.result),
+        "statement": None if statement in dict(page.limits).values() else statement,  # the verdict has said it
         "held": page.result["anchors"],
         "disputed": any(check["name"] == "anchor" and check["status"] == "failed" for check in page.result["checks"]),
         "configured": bool(configured.usable()),
     }
-    return slots.Part("anchors/session_card.html", context)
+    return slots.Part("anchors/session_card.html", context) if any(context.values()) else None
 
 
 @slots.attention(order=30, roles=roles.REPORT)

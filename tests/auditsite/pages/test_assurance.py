@@ -61,7 +61,7 @@ def test_the_anchors_page_shows_health_and_its_button_tests_for_real(site):
 def test_a_sessions_page_says_who_anchored_it_or_that_nobody_did(site):
     officer, session = site.browser("officer"), site.session()
     site.verify(session)
-    assert "administrator could have rewritten it" in officer.get(f"/sessions/{session.id}/").text
+    assert officer.get(f"/sessions/{session.id}/").text.count("administrator could have rewritten it") == 1
     folder_anchor(site), anchor(), site.verify(session)
     page = officer.get(f"/sessions/{session.id}/").text
     assert "Anchored at" in page and "by Example Auditors" in page and "could have rewritten" not in page

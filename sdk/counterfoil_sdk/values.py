@@ -46,6 +46,8 @@ def _convert(value: Any, room: int, parents: set[int]) -> Any:
     """`room` is how many more levels of nesting the site accepts here. The last is kept for a mark."""
     if value is None or type(value) in (str, bool):
         return value
+    if type(value) in (dict, list):  # most values, so they skip the tests below
+        return _guarded(value, room, parents)
     if isinstance(value, enum.Enum):
         return _convert(value.value, room, parents)
     if isinstance(value, int | float | Decimal):
@@ -62,6 +64,10 @@ def _convert(value: Any, room: int, parents: set[int]) -> Any:
         return str(value)
     if isinstance(value, complex | Fraction):
         return {"$number": str(value)}
+    return _guarded(value, room, parents)
+
+
+def _guarded(value: Any, room: int, parents: set[int]) -> Any:
     if id(value) in parents:
         return _opaque(value, "contains itself")
     parents.add(id(value))

@@ -9,7 +9,16 @@ MAX_DIGITS = 1000
 MAX_EXPONENT = 9999
 
 _INTEGER_LIMIT = 10**MAX_DIGITS
-_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
+
+
+def _as_float(value: Any) -> float:
+    """Most Decimals are written exactly as some float is, which lets the standard encoder do all the work."""
+    if isinstance(value, Decimal) and value.is_finite() and repr(near := float(value)) == str(value):
+        return near
+    raise TypeError(f"{type(value).__name__} is not a plain JSON value.")
+
+
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_as_float).encode
 
 
 def dumps(value: Any) -> bytes:

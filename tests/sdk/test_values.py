@@ -123,3 +123,10 @@ def test_the_site_reads_back_exactly_what_was_converted(value):
     plain = to_json(value)
     assert canonical.dumps(canonical.loads(wire.dumps(plain))) == canonical.dumps(plain)
     assert wire.dumps(to_json(plain)) == wire.dumps(plain)
+
+
+@pytest.mark.parametrize(
+    "written", ["19.95", "1.10", "1E+30", "0.1000000000000000055", "-0.0", "7", "1E-400", "1E+400"]
+)
+def test_a_decimal_is_sent_as_it_is_written(written):
+    assert wire.dumps({"a": [Decimal(written), Decimal("0.5")]}) == b'{"a":[%s,0.5]}' % written.encode()

@@ -117,7 +117,7 @@ def _shares(project_id: str, arrivals: list[_Arrival]) -> dict[_Destination, lis
 def _store_new(
     project_id: str, submitter: str, shares: dict[_Destination, list[_Arrival]]
 ) -> dict[_Destination, Delivery]:
-    """Those shares that open a run's first session, under one signed head: the head is most of a session's cost.
+    """Those shares that open a run's first session, under one signed head: the head is much of a session's cost.
 
     A session that exists is left out, because it may not be locked once the log is.
     """

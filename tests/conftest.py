@@ -72,6 +72,15 @@ def site(prepared_home, tmp_path, settings):
         yield Site(home, url)
 
 
+@pytest.fixture
+def no_typesetting(monkeypatch):
+    """For tests that never read the PDF: making a real one is most of a report's cost."""
+    monkeypatch.setattr(
+        "verifier.reports.rendering.render", lambda document, at: b"%PDF-" + document.reference.encode()
+    )
+    monkeypatch.setattr("verifier.reports.signatures.sign", lambda pdf, *_: pdf)
+
+
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     """One real `counterfoil serve`, shared by every test that needs no demo data. Use a project of your own."""

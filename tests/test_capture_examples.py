@@ -4,10 +4,18 @@ import json
 import re
 import subprocess
 import sys
+import threading
+from datetime import timedelta
+from types import SimpleNamespace
+from wsgiref.simple_server import make_server
 
 import pytest
+from django.core.wsgi import get_wsgi_application
+from django.db import connection
 
-from tests.servers import ROOT, Server, environment_with, wait_for
+from ledger import clock
+from tests.servers import ROOT, environment_with
+from verifier.tasks.idle_sessions import seal_idle_sessions
 
 
 def python(server, token, *arguments):
@@ -33,17 +41,27 @@ def test_the_langgraph_manuals_code_runs(server, examples_token):
     assert python(server, examples_token, "-c", "\n".join(blocks)) == "3 checkpoints are intact\n"
 
 
-def test_the_real_exporters_spans_are_sealed_when_idle_and_verify(tmp_path):
-    with Server(tmp_path / "home", environment={"COUNTERFOIL_OTLP_IDLE_SECONDS": "1"}) as server:
-        token = server.token("agent")
-        conversation = python(server, token, "examples/opentelemetry_agent.py").split()[2]
-        api, url = server.api(token), f"{server.url}/api/v1/sessions/"
+@pytest.fixture
+def in_process(site):
+    """The site on a port, without the five processes of `serve`, and with a clock that the test can move."""
+    with make_server("127.0.0.1", 0, get_wsgi_application()) as web:
 
-        def judged():
-            return [one for one in api.get(f"{url}?external_id={conversation}").json()["results"] if one["verdict"]]
+        def serve():
+            web.serve_forever(0.01)
+            connection.close()
 
-        [session] = wait_for(judged, what="the idle seal")
-        records = api.get(f"{url}{session['id']}/records/").json()["results"]
+        (thread := threading.Thread(target=serve)).start()
+        yield SimpleNamespace(url=f"http://127.0.0.1:{web.server_port}")
+        web.shutdown()
+        thread.join()
+
+
+def test_the_real_exporters_spans_are_sealed_when_idle_and_verify(site, in_process):
+    conversation = python(in_process, site.agent.text, "examples/opentelemetry_agent.py").split()[2]
+    with clock.at(clock.moment() + timedelta(hours=1)):
+        seal_idle_sessions()
+    [session] = site.agent.get(f"sessions/?external_id={conversation}").json()["results"]
+    records = site.agent.get(f"sessions/{session['id']}/records/").json()["results"]
     assert (session["status"], session["verdict"], session["agent_id"]) == ("sealed", "verified", "support-agent")
     assert [record["action_type"] for record in records] == ["decision", "tool_call", "decision"]
     assert json.loads(records[1]["body"])["input"] == {"order": "A-5512"}

@@ -25,7 +25,7 @@ def test_the_page_of_a_report_follows_its_job(site):
     assert "The store cannot be reached." in browser.get(address).text
 
 
-def test_reports_are_listed_until_and_after_an_erasure(site):
+def test_reports_are_listed_until_and_after_an_erasure(site, no_typesetting):
     session, browser = site.session(external_id="<b>Loan</b>"), site.browser("auditor")
     assert "No reports yet" in browser.get("/reports/").text
     address = browser.post(f"/sessions/{session.id}/reports/new/").url
@@ -38,7 +38,7 @@ def test_reports_are_listed_until_and_after_an_erasure(site):
     assert browser.get(f"{address}pdf/").status_code == 410
 
 
-def test_people_see_only_the_reports_of_their_projects(site):
+def test_people_see_only_the_reports_of_their_projects(site, no_typesetting):
     session, outsider = site.session(), Client()
     report = f"/reports/{issue(site, session).id}/"
     outsider.force_login(people.create("other", "officer", PASSWORD, scope=people.Scope([projects.named("Other").id])))

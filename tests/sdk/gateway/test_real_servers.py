@@ -7,27 +7,51 @@ import sys
 from contextlib import AsyncExitStack
 
 import pytest
+import requests
 
 from counterfoil_sdk import cli
-from tests.sdk.harness import GATEWAY, calls, run_async
-from tests.servers import ROOT, free_port, require, wait_for
+from tests.sdk.harness import GATEWAY, LiveSite, calls, run_async
+from tests.servers import ROOT, environment_with, free_port, require, wait_for
+
+
+class Web:
+    """The web processes of a site of the test's own, in one group, so that SIGKILL lets none finish anything."""
+
+    def __init__(self, site):
+        self.site, self.port, self.process = site, free_port(), None
+        self.url = f"http://127.0.0.1:{self.port}"
+
+    def token(self, role, project):
+        return self.site.api(role).text
+
+    def start(self):
+        command = [sys.executable, "-m", "gunicorn", "auditsite.wsgi", "--preload", "--no-control-socket"]
+        command += ["--bind", f"127.0.0.1:{self.port}", "--workers", "2", "--threads", "4"]
+        self.process = subprocess.Popen(command, cwd=ROOT, env=environment_with(self.site.environment), process_group=0)
+        wait_for(lambda: listening(self.port), what="the site")
+        assert requests.get(f"{self.url}/log/head", timeout=120).ok
+
+    def kill(self):
+        if self.process:
+            os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
+            self.process = None
+            wait_for(lambda: not listening(self.port), what="the site's end")
 
 
 @pytest.fixture
-def revived(server):
-    """Other tests share this server, so it comes back even if the test that kills it fails."""
-    yield
-    if server.process.poll() is not None:
-        server.start()
+def web(site):
+    own = Web(site)
+    try:
+        own.start()
+        yield own
+    finally:
+        own.kill()
 
 
-def kill(server):
-    """SIGKILL for the server and the process group of each of its children: no chance to finish anything."""
-    children = subprocess.check_output([require("pgrep"), "-P", str(server.process.pid)]).split()
-    server.process.send_signal(signal.SIGSTOP)
-    for child in children:
-        os.killpg(int(child), signal.SIGKILL)
-    server.stop(signal.SIGKILL)
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 async def model(context, params):
@@ -96,17 +120,13 @@ def test_the_typescript_server_works_over_http(live, run, proxy, tmp_path):
     port = free_port()
     environment = {**os.environ, "PORT": str(port), "NODE_OPTIONS": f"--require {loopback}"}
 
-    def listening():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
     async def agent(url):
         async with Client(url, sampling_callback=model) as client:
             await client.call_tool("trigger-sampling-request", {"prompt": "The answer?"})
 
     with subprocess.Popen([require("mcp-server-everything"), "streamableHttp"], env=environment) as process:
         try:
-            wait_for(listening)
+            wait_for(lambda: listening(port))
             run_async(agent(proxy(f"http://127.0.0.1:{port}/mcp").url))
         finally:
             process.kill()
@@ -115,9 +135,10 @@ def test_the_typescript_server_works_over_http(live, run, proxy, tmp_path):
     assert "unreadable_message" not in str(records)
 
 
-def test_killing_the_site_mid_run_lets_no_unrecorded_call_through(live, revived, run, tmp_path):
+def test_killing_the_site_mid_run_lets_no_unrecorded_call_through(site, web, run, tmp_path, monkeypatch):
     from mcp import MCPError
 
+    live = LiveSite(web).use(monkeypatch)
     folder, server = tmp_path / "written", require("mcp-server-filesystem")
     folder.mkdir()
     returned, refused = set(), []
@@ -128,8 +149,8 @@ def test_killing_the_site_mid_run_lets_no_unrecorded_call_through(live, revived,
             returned.add(name)
         except MCPError as error:
             refused.append(str(error))
-        if len(returned) == 8 and live.server.process.poll() is None:
-            kill(live.server)
+        if len(returned) == 8 and name != "after":
+            web.kill()
 
     async def worker(files, number):
         for step in range(5):
@@ -138,7 +159,7 @@ def test_killing_the_site_mid_run_lets_no_unrecorded_call_through(live, revived,
     async def agent():
         async with through_gateway(server, folder) as files:
             await asyncio.gather(*(worker(files, number) for number in range(4)))
-            await asyncio.to_thread(live.server.start)
+            await asyncio.to_thread(web.start)
             await write(files, "after")
 
     run_async(agent())
@@ -149,4 +170,4 @@ def test_killing_the_site_mid_run_lets_no_unrecorded_call_through(live, revived,
     assert all(recorded[name] == "ok" for name in returned)
     assert len(written) < 21
     assert all("Counterfoil could not record it" in message for message in refused)
-    assert cli.main(["seal"]) == cli.main(["verify"]) == 0
+    assert cli.main(["seal"]) == 0 and site.verify(live.run_session(run))["verdict"] == "verified"

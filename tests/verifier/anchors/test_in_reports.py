@@ -66,7 +66,7 @@ def test_the_manuals_anchors_file_is_valid_and_shows_every_kind():
     assert {each.kind for each in settings_file.parse(examples.encode())} == set(settings_file.KINDS)
 
 
-def test_an_old_report_checks_out_with_todays_keys_and_a_new_one_with_the_pinned_key(site, tmp_path):
+def test_an_old_report_checks_out_with_todays_keys_and_a_new_one_with_the_pinned_key(site, no_typesetting, tmp_path):
     session = site.session()
     old = bundles.issue(site, session)
     rotation.rotate()

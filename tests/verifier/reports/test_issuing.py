@@ -20,7 +20,7 @@ def job_for(session=None):
     return Job.objects.create(kind="report", created_at=clock.now(), lease_until=clock.now(), **about)
 
 
-def test_the_site_log_records_the_digests_of_each_report(site):
+def test_the_site_log_records_the_digests_of_each_report(site, no_typesetting):
     session = site.session()
     bundle = issue(site, session)
     (entry,) = reading.proved_entries(session.id, "report")
@@ -75,14 +75,14 @@ def test_one_report_can_enclose_several_sessions_and_attachments(site):
     assert storage.delete_covering(sound.id) == [bundle.id]
 
 
-def test_a_bundle_with_no_session_is_never_verified(site):
+def test_a_bundle_with_no_session_is_never_verified(site, no_typesetting):
     job = job_for()
     job.project = site.project.id
     report = issuing.issue(job, "period", lambda draft: Content("Period", "Empty", [], "Nothing."))
     assert check(download(site.agent, report.id, site.home.parent)).reason == "empty"
 
 
-def test_erasure_deletes_every_report_on_the_session_and_no_other(site):
+def test_erasure_deletes_every_report_on_the_session_and_no_other(site, no_typesetting):
     erased, other = site.session(), site.session()
     doomed, kept = [issue(site, erased).id for _ in "12"], issue(site, other).id
     assert sorted(storage.delete_covering(erased.id)) == sorted(doomed)

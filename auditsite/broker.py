@@ -31,7 +31,7 @@ class Channel(filesystem.Channel):
     def get_table(self, exchange: str) -> list[tuple[str, str, str]]:
         return [(exchange, "", exchange)]
 
-    def _put(self, queue: str, payload: Any, **_: Any) -> None:
+    def _put(self, queue: str, payload: Any, **_: Any) -> None:  # type: ignore[override]
         priority = self._get_message_priority(payload)  # as on Redis, 0 goes first
         draft = self._folder(queue) / f"{priority}-{time.time_ns():020d}-{uuid.uuid4().hex}.draft"
         try:
@@ -40,7 +40,7 @@ class Channel(filesystem.Channel):
         finally:
             draft.unlink(missing_ok=True)
 
-    def _get(self, queue: str) -> Any:
+    def _get(self, queue: str, timeout: Any = None) -> Any:
         for path in self._messages(queue):
             try:
                 content = path.read_bytes()
@@ -71,5 +71,5 @@ class Transport(filesystem.Transport):
 
     def _deliver_waiting(self) -> None:
         with suppress(Empty):
-            while True:
+            while self.cycle is not None:
                 self.cycle.get(self._deliver)

@@ -108,7 +108,7 @@ def _store(log_names: list[str]) -> Iterator[CheckMessage]:
             yield Error(message, "Use a service, or a version of it, that has conditional writes.", id="ops.E015")
         with suppress(OSError):
             known.touch()
-    except (StoreUnreachable, *storages["evidence"].outages) as error:  # type: ignore[attr-defined,misc]
+    except (StoreUnreachable, *storages["evidence"].outages) as error:  # type: ignore[attr-defined]
         if known.exists() or _is_outage(error):
             message = f"The store at {place} cannot be used now."
             yield Warning(message, "Recording goes on; opening and sealing wait until it is back.", id="ops.W016")

@@ -56,7 +56,7 @@ def test_a_tick_overtakes_a_backlog_of_jobs(tmp_path, broker):
 from auditsite.celery import app
 from verifier import jobs, schedule
 jobs._send("a job", False)
-schedule.tick.apply_async(**app.conf.beat_schedule["tick"]["options"])
+schedule.tick.apply_async(expires=30)
 with app.connection() as connection:
     print(*(connection.default_channel.basic_get(jobs.PEOPLE).headers["task"] for _ in range(2)))
 """

@@ -8,7 +8,7 @@ from ledger.errors import StoreUnreachable
 from ledger.format import evidence
 from ledger.format.evidence import EntryRow
 from ledger.format.notes import NoteError, UnknownSigner
-from ledger.models import Log
+from ledger.models import Log, LogEntry
 from verifier.checks.results import Check, Finding, Outcome
 
 
@@ -17,6 +17,9 @@ def check_logs(outcome: Outcome) -> None:
     scans = [_scan(outcome, log, ended=log is not logs[-1]) for log in logs]
     outcome.details["entries"] = sum(scan.size for scan in scans)
     _compare_with_store(outcome, scans[-1] if scans else None)
+    if strays := LogEntry.objects.exclude(log__in=Log.objects.values("name")).count():
+        message = f"Log entries were found that belong to none of this site's logs, so nothing signs them: {strays:,}."
+        outcome.fail(Finding("entries_stray", message, None, "0", str(strays)))
     if wrong := sum(scan.wrong_hints for scan in scans if not scan.fault):
         warn(outcome, f"{wrong:,} stored hash(es) of the site log are wrong. Proofs do without them, more slowly.")
     if triggers.missing():

@@ -173,3 +173,9 @@ def test_real_workers_run_an_audit_to_its_end(server):
     url = f"{base}/audits/{api.post(f'{base}/audits/').json()['id']}/"
     wait_for(lambda: api.get(url).json()["status"] in ("done", "failed"), 240, "the audit")
     assert api.get(url).json()["counts"]["verified"] == 1
+
+
+def test_an_entry_filed_under_a_made_up_log_is_a_finding(site):
+    site.session()
+    LogEntry.objects.create(log="made-up", position=0, kind="key", at=clock.now(), facts="{}", hash="00")
+    assert codes(audit()) == ["entries_stray"]

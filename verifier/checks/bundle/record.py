@@ -105,7 +105,8 @@ def _check_entries(outcome: Outcome, logged: list[tuple[EntryRow, str]], trust: 
     for entry, proof in logged:
         try:
             head = entries.check(entry, proof, trust.readable)
-            if entry.body is not None and not evidence.body_matches(entry.salt, entry.body, entry.body_hash):
+            bare = entry.salt is None and entry.body is None
+            if not bare and not evidence.body_matches(entry.salt, entry.body, entry.body_hash):
                 raise ValueError("Its text does not match its hash.")
             signer = trust.signer_of(head)
             # Here the head stands in for a manifest, so a key that the reader's own has replaced will not do.

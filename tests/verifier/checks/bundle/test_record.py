@@ -45,6 +45,8 @@ def test_every_field_of_the_record_its_session_and_its_entry_is_covered(site):
                 assert check(site, file).verdict == "tampered", name
     file = json.loads(content)
     assert codes(check(site, {**file, "path": file["path"][::-1]})) == ["root_mismatch"]
+    salted = {**file["log"][0], "entry": {**file["log"][0]["entry"], "salt": "00"}}
+    assert codes(check(site, {**file, "log": [salted]})) == ["entry_changed"]
     for broken in ({**file, "approved": True}, {**file, "log": []}, content[:-9]):
         with pytest.raises(Unusable, match="cannot be read as a record"):
             check(site, broken)

@@ -8,7 +8,7 @@ from ledger import inputs
 from ledger.format import canonical, evidence
 from ledger.format.evidence import RecordRow, SessionRow
 from ledger.format.notes import Head
-from verifier.checks.chain import Chain, RecordState
+from verifier.checks.chain import Chain, RecordState, shorten
 from verifier.checks.results import Outcome
 from verifier.checks.session import History
 
@@ -45,7 +45,7 @@ class Subject:
     def opened_at(self) -> str:
         """For a session that has vanished, as the site log remembers it."""
         if self.session:
-            return self.session.created_at
+            return str(shorten(self.session.created_at))  # a damaged time must still fit a column
         return self.history.entries[0].at if self.history.entries else self.started_at
 
 

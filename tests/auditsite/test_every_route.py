@@ -95,6 +95,15 @@ def ids(site):
     file.name = f"{NAME.replace('/', '')}.json"
     report = made(officer.post(f"{route}/reports/"))
     audit = made(site.api("auditor").post("audits/"))  # audits are site-wide, and name who asked
+    made(officer.post(f"{route}/signoffs/", {"meaning": "reviewed", "comment": TEXT}), "meaning")
+    damaged = site.session(external_id=TEXT)
+    site.sql("DELETE FROM ledger_record WHERE session_id = %s AND sequence = 1", damaged.id)
+    site.verify(damaged)
+    exception = made(officer.post(f"sessions/{damaged.id}/exceptions/", {"note": TEXT}))
+    today = clock.now()[:10]
+    drawn = made(
+        officer.post("samples/", {"first_day": today, "last_day": today, "seed": NAME.replace("\u202e", ""), "size": 2})
+    )
     erasure = made(officer.post(f"{route}/erasures/", {"reason": TEXT}))
     return {
         "sessions": session,
@@ -103,6 +112,8 @@ def ids(site):
         "verifications": made(officer.post(f"{route}/verifications/")),
         **dict.fromkeys(["replay-verifications", "jobs"], made(officer.post(f"{route}/replay-verifications/"))),
         "reports": report,
+        "exceptions": exception,
+        "samples": drawn,
         "imports": made(officer.upload("imports/", {"file": file})),
         **dict.fromkeys(["erasures", "erasure"], erasure),
         "holds": made(officer.post("holds/", {"session": session, "reason": TEXT})),

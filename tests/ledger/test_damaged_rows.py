@@ -38,7 +38,7 @@ def test_one_damaged_session_does_not_stop_progress_entries(site, column):
     assert Session.objects.get(id=sound.id).logged_count == 3
 
 
-@pytest.mark.parametrize("column", ["agent_id", "project_id"])
+@pytest.mark.parametrize("column", ["agent_id", "project_id", "created_at"])
 def test_the_verdict_on_a_session_with_unreadable_text_is_kept(site, column):
     session = site.session(seal=False)
     site.sql(f"UPDATE ledger_session SET {column} = {garbage()}")

@@ -89,7 +89,10 @@ def verify_part(part: Part) -> Tally:
             verdicts.record(subject, "audit")
         except NotFound:
             if (remembered := _remembered_by_a_verdict(session_id)) is None:
-                continue
+                if "ids" in part or Standing.objects.filter(session_id=session_id).exists():
+                    continue
+                remembered = Subject(session_id, clock.now())
+                remembered.outcome.unproved("check_failed", "A row names a session by an id that cannot be read.")
             subject = remembered
         except (OperationalError, InterfaceError):
             raise

@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from ledger import clock, sitelog
+from ledger import clock, database, sitelog
 from ledger.models import LogEntry
 from tests import attacks
 from tests.assurance import audit, codes, command
@@ -179,3 +179,11 @@ def test_an_entry_filed_under_a_made_up_log_is_a_finding(site):
     site.session()
     LogEntry.objects.create(log="made-up", position=0, kind="key", at=clock.now(), facts="{}", hash="00")
     assert codes(audit()) == ["entries_stray"]
+
+
+def test_a_record_whose_session_id_cannot_be_read_is_not_passed_over(site):
+    site.session()
+    columns = "sequence, id, timestamp, received_at, agent_id, action_type, submitter, body_hash, hash"
+    unreadable = b"\xff" if database.is_sqlite() else "no such session"
+    site.sql(f"INSERT INTO ledger_record (session_id, {columns}) SELECT %s, {columns} FROM ledger_record", unreadable)
+    assert audit()["verdict"] == ("unverified" if database.is_sqlite() else "tampered")

@@ -28,8 +28,13 @@ def original_of(site, answer):
 
 
 @pytest.mark.parametrize("folder", [JSON, CSV, TUSKPOINT], ids=lambda folder: folder.name)
-def test_every_sample_keeps_its_verdict_on_the_site(site, folder):
-    for case in cases(folder):
+def test_each_kind_of_sample_keeps_its_verdict_on_the_site(site, folder):
+    """`test_samples.py` judges all eighty. Here, many of the tampered ones would only repeat each other."""
+
+    def kind(case):
+        return (case.get("reason"), case["first_bad"] is None) if case["verdict"] == "tampered" else case["file"]
+
+    for case in {kind(case): case for case in cases(folder) if not case["file"].startswith("intact-")}.values():
         answer = imported(site.agent, case["path"])
         (session,) = answer["sessions"]
         (verification,) = site.agent.get(f"sessions/{session}/verifications/").json()["results"]

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Literal
 
@@ -49,7 +50,8 @@ def sign(pdf: bytes, identity: Identity, timestamper: TimeStamper | None = None)
     )
     field = fields.SigFieldSpec(_FIELD, readable_field_name="Signature of the site that issued this report")
     signing = signers.PdfSigner(metadata, signer, timestamper=timestamper, new_field_spec=field)
-    return signing.sign_pdf(IncrementalPdfFileWriter(io.BytesIO(pdf))).getvalue()
+    with ThreadPoolExecutor(1) as thread:  # pyHanko starts an event loop, and the caller's thread may have one
+        return thread.submit(signing.sign_pdf, IncrementalPdfFileWriter(io.BytesIO(pdf))).result().getvalue()
 
 
 def check(pdf: bytes) -> Signature:

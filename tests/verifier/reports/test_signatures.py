@@ -1,5 +1,7 @@
+import asyncio
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -91,3 +93,11 @@ def test_a_key_without_its_own_certificate_is_refused():
 def test_an_expired_certificate_is_refused():
     with pytest.raises(certificates.BadCertificate, match="valid only from"):
         IDENTITY.require_valid(NOW + certificates.LIFETIME + timedelta(days=1))
+
+
+def test_signing_works_in_a_thread_that_runs_an_event_loop(unsigned):
+    async def sign():
+        return signatures.sign(unsigned, IDENTITY)
+
+    with ThreadPoolExecutor(1) as thread:
+        assert signatures.check(thread.submit(asyncio.run, sign()).result()).state == "intact"

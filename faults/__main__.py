@@ -1,6 +1,7 @@
 """The command line. Exits 0 if every check passed, 1 if one failed, 2 if the trial could not be set up."""
 
 import argparse
+import math
 import secrets
 import shutil
 import signal
@@ -24,6 +25,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="(default: a new one, printed)")
     parser.add_argument("--kills", type=int, default=100, help="for each set-up (default: 100)")
     parser.add_argument("--setup", choices=SETUPS, action="append", help="(default: both)")
+    parser.add_argument("--minutes", type=float, default=math.inf, help="for each set-up; then go on to the checks")
     parser.add_argument("--no-mount", action="store_true", help="play a full disk with a file-size limit")
     options = parser.parse_args()
     if options.kills < 0:
@@ -32,7 +34,7 @@ def main() -> int:
         parser.error("this needs Linux")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that we clean up
     try:
-        passed = [_try(name, options.seed, options.kills, not options.no_mount) for name in options.setup or SETUPS]
+        passed = [_try(name, options) for name in options.setup or SETUPS]
     except pytest.skip.Exception as missing:
         parser.error(f"{missing}. See docs/faults.md, or use --setup embedded.")
     except KeyboardInterrupt:
@@ -40,13 +42,13 @@ def main() -> int:
     return 0 if all(passed) else 1
 
 
-def _try(name: str, seed: int, kills: int, mount: bool) -> bool:
+def _try(name: str, options: argparse.Namespace) -> bool:
     folder, started = Path(tempfile.mkdtemp(prefix="counterfoil-faults-")), time.monotonic()
     folder.chmod(0o711)  # PostgreSQL may run as another user
-    print(f"{name}: {SETUPS[name].title}. Seed {seed}; logs in {folder}", flush=True)
+    print(f"{name}: {SETUPS[name].title}. Seed {options.seed}; logs in {folder}", flush=True)
     with ExitStack() as stack:
-        trial = Trial(SETUPS[name](folder, stack, mount), seed, kills)
-        breaches = trial.run(lambda line: print(f"  {line}", flush=True))
+        trial = Trial(SETUPS[name](folder, stack, not options.no_mount), options.seed, options.kills)
+        breaches = trial.run(lambda line: print(f"  {line}", flush=True), started + 60 * options.minutes)
     _summarise(trial, time.monotonic() - started)
     for title, found in breaches.items():
         print(f"  {'FAILED' if found else 'passed'}  {title}{f' ({len(found):,})' if found else ''}", flush=True)

@@ -33,12 +33,15 @@ class Trial:
         self._load = Load(setup.urls, setup.tokens, self.journal, seed)
         self._dice = Random(seed)
 
-    def run(self, tell: Callable[[str], None]) -> dict[str, list[str]]:
-        """By what was checked, the breaches."""
+    def run(self, tell: Callable[[str], None], until: float) -> dict[str, list[str]]:
+        """By what was checked, the breaches. No round starts after `until`, a time on the monotonic clock."""
         try:
             self._load.start()
             self._await_recovery()
             for number, round in enumerate(self._rounds, 1):
+                if time.monotonic() > until:
+                    tell(f"Out of time: rounds {number} to {len(self._rounds)} are left out.")
+                    break
                 what = ", ".join(filter(None, [round.outage, *(kill.target for kill in round.kills)]))
                 self._strike(round)
                 self.recoveries.append(self._await_recovery())

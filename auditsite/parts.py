@@ -15,6 +15,7 @@ from typing import Any
 from celery import signals
 from celery.apps.worker import Worker
 from celery.worker import state
+from celery.worker.consumer import Consumer
 from django.conf import settings
 from django.db import DatabaseError, InterfaceError
 from gunicorn import glogging
@@ -92,6 +93,13 @@ class _Worker(Worker):
         os.killpg(os.getpid(), signal.SIGKILL)  # with its pool; a message caught on its way here is sent again
 
 
+class _Consumer(Consumer):
+    def on_connection_error_after_connected(self, exc: Exception) -> None:
+        """Celery's own reconnection can leave a worker idle for good. A new one starts clean; leases cover its jobs."""
+        logger.warning("A worker lost its broker, and makes way for a new one.")
+        os.killpg(os.getpid(), signal.SIGKILL)
+
+
 def _wait_for_current_keys(**_: Any) -> None:
     """An audit under retired keys would declare the log broken. The job is not yet claimed, so others can have it."""
     with suppress(DatabaseError, InterfaceError, Unavailable):  # the job meets these itself
@@ -112,6 +120,7 @@ def _work(queue: str, processes: int, listener: socket.socket | None) -> None:
         hostname=f"{queue}@{socket.gethostname()}",
         queues=[queue],
         concurrency=processes,
+        consumer_cls=_Consumer,
         quiet=True,
         without_mingle=True,
         without_gossip=True,

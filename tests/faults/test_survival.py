@@ -28,16 +28,22 @@ def raising(error):
     return fail
 
 
+def verifier_on(server):
+    """A function that has a session verified by a real worker."""
+    api, url = server.api(server.token("agent")), f"{server.url}/api/v1"
+    session = api.post(f"{url}/sessions/", json={"agent_id": "a"}).json()["id"]
+
+    def verify():
+        job = api.post(f"{url}/sessions/{session}/verifications/").json()["id"]
+        wait_for(lambda: api.get(f"{url}/verifications/{job}/").json()["status"] == "done", what="the job")
+
+    return verify
+
+
 def test_an_embedded_worker_goes_on_after_its_idle_processes_are_killed(tmp_path):
     """In Celery's blocking pool an idle process holds the lock that all of them need."""
     with Server(tmp_path / "home", arguments=["--only", "web"]) as server:
-        api, url = server.api(server.token("agent")), f"{server.url}/api/v1"
-        session = api.post(f"{url}/sessions/", json={"agent_id": "a"}).json()["id"]
-
-        def verify():
-            job = api.post(f"{url}/sessions/{session}/verifications/").json()["id"]
-            wait_for(lambda: api.get(f"{url}/verifications/{job}/").json()["status"] == "done", 90, "the job")
-
+        verify = verifier_on(server)
         with closing(Part("worker", environment_with(server.environment), tmp_path / "worker.log")) as worker:
             worker.revive()
             verify()
@@ -48,6 +54,16 @@ def test_an_embedded_worker_goes_on_after_its_idle_processes_are_killed(tmp_path
                 os.kill(pid, signal.SIGKILL)
             wait_for(lambda: len(set(worker.pids()) - set(pids)) >= len(idle), what="new processes")
             verify()
+
+
+def test_a_worker_that_loses_redis_is_replaced_and_jobs_go_on(tmp_path):
+    with Redis() as redis, Server(tmp_path / "home", environment={"REDIS_URL": redis.url}) as server:
+        verify = verifier_on(server)
+        verify()
+        redis.kill()
+        wait_for(lambda: "The people process stopped" in server.output, what="the worker to end")
+        redis.start()
+        verify()
 
 
 @pytest.mark.parametrize("broker", ["folder", "Redis"])

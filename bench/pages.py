@@ -5,7 +5,7 @@ import tracemalloc
 from datetime import timedelta
 from typing import Any
 
-from bench.harness import BenchSite, best_of, temporary_site
+from bench.harness import BenchSite, action, against_target, best_of, temporary_site
 
 RECORDS = 200_000
 SESSIONS = 100_000
@@ -25,10 +25,23 @@ def main() -> None:
             verdicts.record(verification.verify(session_id), "request")
             _measure(browser, f"Session of {count:,} records", f"/sessions/{session_id}/?at={count // 2}")
             _measure(browser, f"Record among {count:,}", f"/sessions/{session_id}/records/{count // 2}/")
-        for count in 100, SESSIONS // 10, SESSIONS:
+        pages = {"Overview": "/", "List": "/sessions/", "Tampered": "/sessions/?verdict=tampered", **_of_a_trail(site)}
+        costs = []
+        for count in SESSIONS // 10, SESSIONS:
             _pad(site, count)
-            for name, address in ("Overview", "/"), ("List", "/sessions/"), ("Tampered", "/sessions/?verdict=tampered"):
-                _measure(browser, f"{name} of {count:,} sessions", address)
+            costs.append({name: _measure(browser, f"{name}, {count:,} sessions", at) for name, at in pages.items()})
+        for name in pages:
+            against_target(f"{name}, large site over small", costs[1][name] / costs[0][name], at_most=2)
+
+
+def _of_a_trail(site: BenchSite) -> dict[str, str]:
+    from ledger.checkpoints.requests import NewCheckpoint
+    from ledger.checkpoints.storing import store
+    from ledger.models import Session
+
+    session = Session.objects.get(id=site.filled(20, seal=False))
+    *_, last = (store(session, site.submitter, NewCheckpoint("after-result", action(number))) for number in range(2))
+    return {"Session": f"/sessions/{session.id}/", "Diff": f"/checkpoints/{last.id}/diff/"}
 
 
 def _pad(site: BenchSite, count: int) -> None:
@@ -60,7 +73,7 @@ def _pad(site: BenchSite, count: int) -> None:
     print(f"Hourly recount of {count:,} sessions: {(time.process_time() - started) * 1000:.0f} ms", flush=True)
 
 
-def _measure(browser: Any, label: str, address: str) -> None:
+def _measure(browser: Any, label: str, address: str) -> float:
     from django.db import connection
     from django.test.utils import CaptureQueriesContext
 
@@ -73,6 +86,7 @@ def _measure(browser: Any, label: str, address: str) -> None:
     if status != 200:
         raise RuntimeError(f"{address} answered {status}.")
     print(f"{label}: {seconds * 1000:.0f} ms, {len(queries)} queries, {peak / 2**20:.1f} MB", flush=True)
+    return seconds
 
 
 if __name__ == "__main__":

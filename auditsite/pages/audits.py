@@ -5,12 +5,13 @@ from contextlib import suppress
 from typing import Any
 
 from django.conf import settings
-from django.http import HttpResponse
+from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
+from auditsite import spreadsheets
 from auditsite.accounts import roles
 from auditsite.accounts.access import PageRequest, allow
 from auditsite.display import listing
@@ -31,14 +32,21 @@ slots.link("Site audit", "audit", icon="audit", menu="assurance", roles=roles.RE
 
 
 @allow(roles.REPORT)
-def latest(request: PageRequest) -> HttpResponse:
+def latest(request: PageRequest) -> HttpResponseBase:
+    finished = Audit.objects.exclude(finished_at=None)
+    if spreadsheets.wanted(request):
+        columns = ["id", "finished_at", "verdict", "summary"]
+        genuine = (audit for audit in finished.order_by("-started_at").iterator() if "result" in audit.trusted)
+        seen = (seen_by(request.principal, audit) for audit in genuine)
+        return spreadsheets.response("audits", columns, ([row[name] for name in columns] for row in seen))
     last = running.last_finished()
-    earlier = paginate(request, Audit.objects.exclude(finished_at=None), ("-started_at", "-id"), size=10)
+    earlier = paginate(request, finished, ("-started_at", "-id"), size=10)
     context = {
         **_result(request, last),
         **_progress(),
         "overdue": _is_overdue(last),
         "hour": f"{settings.COUNTERFOIL_AUDIT_HOUR:02d}:00 {settings.TIME_ZONE}",
+        "csv": spreadsheets.link(request),
         "page": earlier,
         "earlier": [seen_by(request.principal, audit) for audit in earlier if "result" in audit.trusted],
         "unfinished": Audit.objects.filter(finished_at=None, started_at__gt=last.started_at if last else "").exists(),

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from django.conf import settings
 from django.core.exceptions import TooManyFilesSent
+from django.db.models import QuerySet
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -11,6 +12,7 @@ from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_GET, require_http_methods
 from django_htmx.http import HttpResponseClientRefresh
 
+from auditsite import spreadsheets
 from auditsite.accounts import roles
 from auditsite.accounts.access import PageRequest, allow
 from auditsite.api.imports import original_file, too_many_files
@@ -28,7 +30,9 @@ from verifier.tasks import imports as tasks
 @csrf_exempt  # Its check reads the whole request, so it is made in `_receive`, once the size is known to be allowed.
 @allow(roles.READ)
 @require_http_methods(["GET", "POST"])
-def imports(request: PageRequest) -> HttpResponse:
+def imports(request: PageRequest) -> HttpResponseBase:
+    if spreadsheets.wanted(request):
+        return _export(request)
     if request.method == "GET":
         return _list(request, UploadForm(request.principal))
     request.principal.require(roles.REVIEW)
@@ -104,10 +108,25 @@ def _receive(request: PageRequest) -> HttpResponse:
     return redirect("import", tasks.request(upload, request.principal).id)
 
 
+def _jobs(request: PageRequest) -> QuerySet[Job]:
+    return request.principal.restrict(Job.objects.filter(kind=tasks.KIND))
+
+
+def _export(request: PageRequest) -> HttpResponseBase:
+    def line(shown: ImportPage) -> list[object]:
+        job, origin = shown.job, shown.origin
+        found = [origin.title, origin.file_verdict, origin.parts] if origin else [None] * 3
+        return [job.id, shown.title, job.status, *found, job.requested_by_name, job.created_at]
+
+    pages = (ImportPage(job, request.principal.sessions()) for job in _jobs(request).order_by("-created_at").iterator())
+    header = ["id", "file", "status", "format", "file_verdict", "sessions", "by", "at"]
+    return spreadsheets.response("imports", header, map(line, pages))
+
+
 def _list(request: PageRequest, form: UploadForm, status: int = 200) -> HttpResponse:
-    jobs = request.principal.restrict(Job.objects.filter(kind=tasks.KIND))
-    page = paginate(request, jobs, ("-created_at", "-id"))
+    page = paginate(request, _jobs(request), ("-created_at", "-id"))
     context = {
+        "csv": spreadsheets.link(request),
         "form": form if request.principal.role in roles.REVIEW else None,
         "has_walrus": bool(settings.COUNTERFOIL_WALRUS_AGGREGATOR),
         "page": page,

@@ -99,6 +99,12 @@ def test_a_damaged_replay_file_matches_only_if_what_was_signed_is_whole():
             assert json.loads(data)["manifest"] == run["manifest"], data
 
 
+def test_an_unpaired_surrogate_in_a_replay_manifest_is_refused():
+    run = replay_runs.captured(1)
+    run["manifest"]["schema_version"] += "\udce4"
+    assert replay_runs.replayed(run).result.code == "invalid_manifest_fields"
+
+
 def test_a_damaged_key_file_is_unusable_or_read():
     accepted(Keys.parse, json.dumps(replay_runs.KEY_FILE).encode(), 500, Unusable)
 

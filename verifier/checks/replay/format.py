@@ -186,6 +186,8 @@ def read_header(members: dict[str, Any]) -> Header:
         return msgspec.convert(members, Header)
     except msgspec.ValidationError as error:
         name = _path(error, Header.__struct_fields__)
+    except UnicodeEncodeError:  # an unpaired surrogate, for which msgspec names no member
+        name = ""
     raise Malformed("invalid_manifest_fields", f"manifest.{name}".rstrip("."))
 
 

@@ -20,9 +20,7 @@ def main() -> None:
         for _ in range(SESSIONS - SESSIONS // 4):
             site.filled(RECORDS)
         print(f"A period of {SESSIONS:,} sessions of {RECORDS} records")
-        print(
-            f"  peak of Python's heap: {survey_peak_mb():.1f} MB ({smaller:.1f} MB for a quarter of them)"
-        )
+        print(f"  peak of Python's heap: {survey_peak_mb():.1f} MB ({smaller:.1f} MB for a quarter of them)")
         for label, work in tasks().items():
             print(f"  {label}: {best_of(1, work, time.process_time):.2f} s of CPU time")
 

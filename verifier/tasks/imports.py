@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from typing import Any
+from typing import Any, cast
 
 from django.conf import settings
 
@@ -72,7 +72,7 @@ def result_of(job: Job) -> dict[str, Any] | None:
     match job.result:
         case {"mac": str(mac), **result}:
             with suppress(ValueError):
-                return result if keys.mac_matches(mac, KIND, job.id, result) else None
+                return cast(dict[str, Any], result) if keys.mac_matches(mac, KIND, job.id, result) else None
     return None
 
 

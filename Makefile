@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$(PATH)
+# Tests start the command many times; without cached bytecode each start compiles the whole site.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint bench faults lock
 

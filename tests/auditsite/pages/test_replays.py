@@ -131,6 +131,7 @@ def test_an_admin_registers_and_retires_keys_that_are_never_shown_again(site):
 
 def test_an_admin_goes_from_keys_to_a_divergence_in_the_browser(demo_server, page):
     demo_server.sign_in(page, "admin")
+    page.locator("#menu").get_by_text("Settings", exact=True).click()
     page.get_by_role("link", name="Replay keys").click()
     page.get_by_label("Project").select_option(label="Pricing")
     page.get_by_label("Manifest key").fill(KEY_FILE["manifest_key"])

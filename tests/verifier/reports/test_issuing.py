@@ -78,7 +78,7 @@ def test_one_report_can_enclose_several_sessions_and_attachments(site):
 def test_a_bundle_with_no_session_is_never_verified(site, no_typesetting):
     job = job_for()
     job.project = site.project.id
-    report = issuing.issue(job, "period", lambda draft: Content("Period", "Empty", [], "Nothing."))
+    report = issuing.issue(job, "erasure", lambda draft: Content("Certificate", "Empty", [], "Nothing."))
     assert check(download(site.agent, report.id, site.home.parent)).reason == "empty"
 
 

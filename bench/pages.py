@@ -40,8 +40,8 @@ def _of_a_trail(site: BenchSite) -> dict[str, str]:
     from ledger.models import Session
 
     session = Session.objects.get(id=site.filled(20, seal=False))
-    *_, last = (store(session, site.submitter, NewCheckpoint("after-result", action(number))) for number in range(2))
-    return {"Session": f"/sessions/{session.id}/", "Diff": f"/checkpoints/{last.id}/diff/"}
+    old, new = (store(session, site.submitter, NewCheckpoint("after-result", action(number))) for number in range(2))
+    return {"Session": f"/sessions/{session.id}/", "Diff": f"/checkpoints/{old.id}/diff/{new.id}/"}
 
 
 def _pad(site: BenchSite, count: int) -> None:

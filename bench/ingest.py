@@ -17,7 +17,7 @@ import requests
 
 from bench.harness import BenchSite, action, against_target, start_django, temporary_site
 
-BATCH, BATCHES, ROUNDS = 500, 20, 3
+BATCH, BATCHES, ROUNDS = 500, 10, 9
 
 
 def application() -> Any:

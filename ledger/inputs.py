@@ -97,11 +97,12 @@ def time(value: Any, field: str) -> str:
 
 def body_members(sent: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
     """The body's members with their types checked. Absent and null ones are left out."""
-    body = {name: sent[name] for name in names if sent.get(name) is not None}
-    for name, value in body.items():
-        kind = _MEMBER_KINDS.get(name)
-        if kind and type(value) is not kind:
-            typed(value, kind, name)
+    body = {}
+    for name, value in sent.items():
+        if name in names and value is not None:
+            if name in _MEMBER_KINDS and type(value) is not _MEMBER_KINDS[name]:
+                typed(value, _MEMBER_KINDS[name], name)
+            body[name] = value
     return body
 
 

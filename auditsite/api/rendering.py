@@ -10,7 +10,7 @@ from ledger.format import canonical
 
 _encode = msgspec.json.Encoder(
     decimal_format="number",
-    enc_hook=lambda value: msgspec.Raw(value.text) if isinstance(value, canonical.Number) else str(value),
+    enc_hook=lambda value: value.raw if isinstance(value, canonical.Number) else str(value),
 ).encode
 
 

@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -36,14 +37,18 @@ class InvalidJSON(ValueError):
 class Number(Decimal):
     """A number written with a fraction or an exponent. It compares by value and prints in canonical form."""
 
-    __slots__ = ("text",)
-    text: str
+    __slots__ = ("raw",)
+    raw: msgspec.Raw
 
     def __new__(cls, written: str) -> "Number":
         text = _layout(written)
         number = super().__new__(cls, text)
-        number.text = text
+        number.raw = msgspec.Raw(text)
         return number
+
+    @property
+    def text(self) -> str:
+        return bytes(self.raw).decode()
 
     def __str__(self) -> str:
         return self.text
@@ -54,7 +59,7 @@ def _read_number(written: str, new: Any = Decimal.__new__) -> Number:
     if written[-1] == "0" or len(written) > 21 or "e" in written or "E" in written or "0.000000" in written:
         return Number(written)
     number: Number = new(Number, written)
-    number.text = written
+    number.raw = msgspec.Raw(written)
     return number
 
 
@@ -65,11 +70,16 @@ def loads(data: bytes, max_depth: int = MAX_DEPTH) -> Any:
         value = _decode(data)
         # msgspec drops the first of two equal keys, and a colon with it. An escaped colon could make up the count.
         suspect = _encode_roughly(value).count(b":") != data.count(b":") or _ESCAPED_COLON.search(data)
-        if not suspect and b"0" * (MAX_DIGITS + 1) not in data.translate(_DIGITS_AS_ZERO):
+        if not suspect and not _may_hold_a_long_number(data):
             return value
     except (ValueError, msgspec.MsgspecError):
         pass  # The strict reader accepts unpaired surrogates, and explains everything else.
     return _loads_strictly(data)
+
+
+def _may_hold_a_long_number(data: bytes) -> bool:
+    """Looks at every 25th byte only: too long a run of digits covers 40 of those in a row."""
+    return b"0" * (MAX_DIGITS // 25) in data[::25].translate(_DIGITS_AS_ZERO)
 
 
 def dumps(value: Any) -> bytes:
@@ -150,9 +160,9 @@ def _write_text(text: str) -> str:
 
 def _check_depth(data: bytes, max_depth: int) -> None:
     """Measured on the bytes, so that no parser ever recurses into hostile nesting."""
-    if data.count(b"[") + data.count(b"{") <= max_depth:
+    if len(data) < 65_536 and data.count(b"[") + data.count(b"{") <= max_depth:
         return
-    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in data else data
     marks = unescaped.translate(_ONE_KIND_OF_BRACKET, _NOT_STRUCTURE).replace(b'""', b"")
     brackets = b"".join(marks.split(b'"')[::2])
     for remaining in range(max_depth, -1, -1):
@@ -210,4 +220,4 @@ def _located_faults(value: Any, path: tuple[str | int, ...]) -> Iterator[Invalid
 
 _decode = msgspec.json.Decoder(float_hook=_read_number).decode
 _encode_roughly = msgspec.json.Encoder(enc_hook=bool).encode
-_encode = msgspec.json.Encoder(order="sorted", enc_hook=lambda number: msgspec.Raw(number.text)).encode
+_encode = msgspec.json.Encoder(order="sorted", enc_hook=attrgetter("raw")).encode

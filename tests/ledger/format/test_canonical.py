@@ -72,6 +72,12 @@ def test_what_has_no_canonical_form_is_refused_with_its_place(written, code, pat
     assert (refusal.value.code, refusal.value.path) == (code, path)
 
 
+@pytest.mark.parametrize("offset", range(25))
+def test_an_overlong_integer_is_refused_wherever_it_starts(offset):
+    with pytest.raises(InvalidJSON, match="1,000 digits"):
+        canonical.loads(b" " * offset + b"[" + b"7" * 1001 + b"]")
+
+
 def test_bytes_that_are_not_utf8_are_refused():
     with pytest.raises(InvalidJSON, match="not UTF-8 at byte 1"):
         canonical.loads(b'"\xed\xa0\xbd"')

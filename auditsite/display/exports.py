@@ -1,4 +1,4 @@
-"""Sessions, records, checks and search results as CSV. Text is exported only if it matches its hash."""
+"""Sessions, records, checkpoints, checks and search results as CSV. Text is exported only if it matches its hash."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -8,8 +8,9 @@ from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 
 from auditsite import spreadsheets
-from auditsite.display import listing
+from auditsite.display import listing, trail
 from ledger import database, reading
+from ledger.checkpoints import finding
 from ledger.format import canonical
 from ledger.format.evidence import ACTION_MEMBERS, RecordRow
 from ledger.models import Record, Session
@@ -41,11 +42,23 @@ def records(session: Session) -> StreamingHttpResponse:
     return spreadsheets.response(f"records-{session.id[:8]}", columns, _record_rows(session))
 
 
+def checkpoints(session: Session, result: dict[str, Any]) -> StreamingHttpResponse:
+    columns = ["sequence", "id", "name", "timestamp", "state", "explanation"]
+    return spreadsheets.response(f"checkpoints-{session.id[:8]}", columns, _checkpoint_rows(session, result))
+
+
 def verifications(session_id: str) -> StreamingHttpResponse:
     checks = Verification.objects.filter(session=session_id).order_by("-at", "-id").iterator(100)
     shown = ("verdict", "reason", "summary")
     rows = ([check.id, check.at, check.trigger, *(check.result[name] for name in shown)] for check in checks)
     return spreadsheets.response(f"verifications-{session_id[:8]}", ["id", "at", "trigger", *shown], rows)
+
+
+def _checkpoint_rows(session: Session, result: dict[str, Any]) -> Iterator[Row]:
+    stored = finding.records_of(session.id).order_by("sequence").iterator(100)
+    while batch := list(islice(stored, 100)):
+        for taken, look, explanation, _ in trail.rows(session, batch, result):
+            yield [taken.sequence, taken.id, taken.name, taken.row.timestamp, look.word, explanation]
 
 
 def _session_rows(found: Iterator[Session]) -> Iterator[Row]:

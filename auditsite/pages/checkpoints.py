@@ -3,14 +3,15 @@
 from typing import Any
 
 from django.core.exceptions import BadRequest
-from django.http import HttpResponse
+from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.urls import path, reverse
 from django.utils.http import content_disposition_header
 
+from auditsite import spreadsheets
 from auditsite.accounts import roles
 from auditsite.accounts.access import PageRequest, allow
-from auditsite.display import family, state, trail
+from auditsite.display import exports, family, state, trail
 from auditsite.display.session import SessionPage
 from auditsite.display.timeline import Step
 from auditsite.pages import slots
@@ -52,14 +53,16 @@ def pager_at(request: PageRequest, name: str, earlier: int | None, later: int | 
 
 
 @allow(roles.READ)
-def whole_trail(request: PageRequest, session_id: str) -> HttpResponse:
+def whole_trail(request: PageRequest, session_id: str) -> HttpResponseBase:
     with database.snapshot():
         page = SessionPage(request.principal.session(session_id), verdicts.latest(session_id))
+        if spreadsheets.wanted(request):
+            return exports.checkpoints(page.session, page.result)
         records = paginate(request, finding.records_of(session_id), ["sequence"], 50)
         rows = trail.rows(page.session, records, page.result)
     chosen = visible_checkpoint(request, request.GET["compare"]) if request.GET.get("compare") else None
     context = {"page": page, "rows": rows, "records": records, "chosen": chosen, "choosing": True}
-    return render(request, "checkpoints/trail.html", context)
+    return render(request, "checkpoints/trail.html", {**context, "csv": spreadsheets.link(request)})
 
 
 @allow(roles.READ)

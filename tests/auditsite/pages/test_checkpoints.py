@@ -38,6 +38,8 @@ def test_the_trail_panel_shows_a_failure_however_far_along_it_lies(site, officer
     assert "9 of 10 passed, 1 failed" in panel
     assert ("after-decision-9" in panel, "after-decision-8" in panel, panel.count('class="bad"')) == (True, False, 1)
     assert "after-decision-8" in read(officer, f"/sessions/{session.id}/checkpoints/")
+    exported = officer.get(f"/sessions/{session.id}/checkpoints/?format=csv").getvalue().decode().splitlines()
+    assert ['"Failed"' in line for line in exported[1:]] == [False] * 9 + [True]
 
 
 def test_a_blob_that_fails_its_hash_is_never_shown_even_before_a_verification(site, officer):

@@ -100,6 +100,33 @@ class _Consumer(Consumer):
         os.killpg(os.getpid(), signal.SIGKILL)
 
 
+def wait_for_a_stall(queue: str, interval: float = 2, looks: int = 5) -> None:
+    """Return once this worker has taken nothing for several looks in a row, though it was idle and jobs waited.
+
+    If Redis dies while a message is being acknowledged, Celery drops the connection without telling its consumer.
+    """
+    strikes, taken = 0, 0
+    while strikes < looks:
+        time.sleep(interval)
+        idle = not state.reserved_requests and taken == state.all_total_count[0]
+        taken = state.all_total_count[0]
+        strikes = strikes + 1 if idle and _has_messages(queue) else 0
+
+
+def _has_messages(queue: str) -> bool:
+    try:
+        with app.connection_for_read() as broker:
+            return bool(broker.default_channel.queue_declare(queue, passive=True).message_count)
+    except Exception:  # the broker is away, or Redis has dropped the empty queue
+        return False
+
+
+def _make_way_if_stalled(queue: str) -> None:
+    wait_for_a_stall(queue)
+    logger.warning("A worker took no jobs though some were waiting, and makes way for a new one.")
+    os.killpg(os.getpid(), signal.SIGKILL)
+
+
 def _wait_for_current_keys(**_: Any) -> None:
     """An audit under retired keys would declare the log broken. The job is not yet claimed, so others can have it."""
     with suppress(DatabaseError, InterfaceError, Unavailable):  # the job meets these itself
@@ -115,6 +142,9 @@ def _work(queue: str, processes: int, listener: socket.socket | None) -> None:
     warnings.filterwarnings("ignore", "You're running the worker with superuser")
     os.environ["CELERY_SKIP_CHECKS"] = "true"
     signals.task_prerun.connect(_wait_for_current_keys)
+    watch = threading.Thread(target=_make_way_if_stalled, args=[queue], daemon=True)
+    if settings.REDIS_URL:
+        signals.worker_ready.connect(lambda **_: watch.start(), weak=False)
     worker = _Worker(
         app=app,
         hostname=f"{queue}@{socket.gethostname()}",

@@ -66,6 +66,27 @@ def test_a_worker_that_loses_redis_is_replaced_and_jobs_go_on(tmp_path):
         verify()
 
 
+def test_a_worker_counts_as_stalled_only_while_a_job_waits_in_its_own_queue(tmp_path):
+    script = """
+import threading
+from auditsite import parts
+from verifier import jobs
+queues = jobs.PEOPLE, jobs.BULK
+watches = [threading.Thread(target=parts.wait_for_a_stall, args=[queue, 0.02], daemon=True) for queue in queues]
+for watch in watches:
+    watch.start()
+watches[0].join(0.5)
+print(watches[0].is_alive())
+jobs._send("a job that nobody takes", False)
+watches[0].join(30)
+print(*(watch.is_alive() for watch in watches))
+"""
+    with Redis() as redis:
+        environment = {"COUNTERFOIL_HOME": str(tmp_path), "REDIS_URL": redis.url}
+        result = counterfoil("shell", "--no-imports", "-c", script, environment=environment)
+    assert result.stdout.split() == ["True", "False", "True"], result.stderr
+
+
 @pytest.mark.parametrize("broker", ["folder", "Redis"])
 def test_a_tick_overtakes_a_backlog_of_jobs(tmp_path, broker):
     script = """

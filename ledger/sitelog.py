@@ -23,7 +23,7 @@ from ledger.errors import LogBroken, StoreUnreachable
 from ledger.format import canonical, evidence, merkle
 from ledger.format.evidence import EntryRow
 from ledger.format.merkle import Frontier, ProofError
-from ledger.format.notes import Head, NoteError, PublicKey
+from ledger.format.notes import Head, NoteError, PublicKey, UnknownSigner
 from ledger.models import Log, LogEntry
 from ledger.trees import Tree
 
@@ -57,6 +57,15 @@ def signed_head(log: Log) -> Head:
     if head.log != log.name:
         raise NoteError("The head belongs to another log.")
     return head
+
+
+def signer_unknown(log: Log) -> bool:
+    """Whether the head fails only for want of a trusted key, which is no sign of tampering."""
+    try:
+        signed_head(log)
+    except NoteError as error:
+        return isinstance(error, UnknownSigner)
+    return False
 
 
 def tree(log_name: str) -> Tree:

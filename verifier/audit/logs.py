@@ -7,7 +7,7 @@ from ledger import heads, logscan, sitelog, triggers
 from ledger.errors import StoreUnreachable
 from ledger.format import evidence
 from ledger.format.evidence import EntryRow
-from ledger.format.notes import NoteError, UnknownSigner
+from ledger.format.notes import NoteError
 from ledger.models import Log, LogEntry
 from verifier.checks.results import Check, Finding, Outcome
 
@@ -44,7 +44,7 @@ def _scan(outcome: Outcome, log: Log, ended: bool) -> logscan.Scan:
 
     scan = logscan.scan(log.name, check_body)
     which = "An earlier site log" if ended else "The site log"
-    if _signer_unknown(log):
+    if sitelog.signer_unknown(log):
         outcome.unproved("key_unavailable", f"{which} is signed by a key that this site does not hold or trust.")
     elif scan.fault:
         outcome.fail(Finding("log_changed", f"{which} was changed: {scan.fault}", None, None, scan.root))
@@ -72,14 +72,6 @@ def _compare_with_store(outcome: Outcome, scan: logscan.Scan | None) -> None:
         expected = sha256(stored.note.encode()).hexdigest() if stored else None
         outcome.fail(Finding("log_broken", f"The site log is broken: {fault}", None, expected, scan and scan.root))  # type: ignore[arg-type]
         outcome.checks.append(Check(*name, "failed"))
-
-
-def _signer_unknown(log: Log) -> bool:
-    try:
-        sitelog.signed_head(log)
-    except NoteError as error:
-        return isinstance(error, UnknownSigner)
-    return False
 
 
 def _signed_root(log: Log) -> str | None:

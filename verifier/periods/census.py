@@ -14,7 +14,6 @@ from ledger import inputs, keys, logscan, reading, seals, sitelog
 from ledger.errors import StoreUnreachable
 from ledger.format import evidence
 from ledger.format.evidence import EntryRow
-from ledger.format.notes import NoteError, UnknownSigner
 from ledger.models import Log, Session
 from verifier.anchors import alarm
 from verifier.checks.results import Check, Finding, Outcome, Status
@@ -85,7 +84,7 @@ class Census:
         spans_break = self._broken_at >= self.period.start
         for log, scan in scans[-1:] if self._broken_at and not spans_break else scans:
             status: Status = "passed"
-            if scan.fault and _signer_unknown(log):
+            if scan.fault and sitelog.signer_unknown(log):
                 status = "unproved"
                 self.outcome.unproved("key_unavailable", f"The site log's key is not held or trusted here, {_SHORT}.")
             elif scan.fault:
@@ -165,11 +164,3 @@ def take(period: Period) -> Iterator[Census]:
 def _storable(text: str) -> str:
     """A damaged column may hold bytes that are not UTF-8."""
     return text.encode(errors="backslashreplace").decode()
-
-
-def _signer_unknown(log: Log) -> bool:
-    try:
-        sitelog.signed_head(log)
-    except NoteError as error:
-        return isinstance(error, UnknownSigner)
-    return False

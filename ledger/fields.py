@@ -49,7 +49,7 @@ class JSONText(_Column, models.TextField):
     def from_db_value(self, value: Any, *_: Any) -> Any:
         try:
             return json.loads(value)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, RecursionError):
             return None
 
     def to_python(self, value: Any) -> Any:

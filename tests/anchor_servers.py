@@ -11,6 +11,7 @@ import uuid
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from importlib.util import find_spec
 
 import pytest
 import requests
@@ -18,6 +19,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+
+from verifier.anchors.kinds import evm
 
 S3_ACCESS, S3_SECRET = "anchor-test", "anchor-test-secret"
 
@@ -191,9 +194,7 @@ class Node:
 
     def table(self):
         """A fresh account with money in it."""
-        from eth_account import Account
-
-        account = Account.from_key(os.urandom(32))
+        account = evm.account_class().from_key(os.urandom(32))
         self.ask("anvil_setBalance", account.address, hex(10**18))
         (key := self.folder / account.address).write_text(account.key.hex())
         chain = {"url": self.url, "chain_id": 42161, "account": account.address}
@@ -202,7 +203,8 @@ class Node:
 
 @contextmanager
 def anvil(folder):
-    pytest.importorskip("eth_account")
+    if find_spec("eth_account") is None:
+        pytest.skip("eth-account is not installed")
     [port] = free_ports(1)
     node = Node(folder, f"http://127.0.0.1:{port}")
     command = [need("anvil"), "--host", "127.0.0.1", "--port", str(port), "--chain-id", "42161", "--accounts", "1"]

@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -48,6 +49,13 @@ def pytest_configure(config):
 
 def pytest_unconfigure():
     shutil.rmtree(django_settings.COUNTERFOIL_HOME, ignore_errors=True)
+
+
+@pytest.fixture(autouse=True)
+def recursion_stays_limited():
+    """Parsers rely on RecursionError. Name the test whose import lifts the limit, not a later one that crashes."""
+    yield
+    assert sys.getrecursionlimit() < 10_000
 
 
 @pytest.fixture(scope="session")

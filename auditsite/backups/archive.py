@@ -118,6 +118,15 @@ def opened(source: Path, key: bytes | None) -> Iterator[Backup]:
             backup = Backup(archive, manifest["at"], manifest["database"], objects)
         except Unusable:
             raise
-        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, AttributeError):
+        except (
+            zipfile.BadZipFile,
+            zlib.error,
+            EOFError,
+            KeyError,
+            ValueError,
+            TypeError,
+            AttributeError,
+            RecursionError,
+        ):
             raise Unusable(f"{source} is not a whole Counterfoil backup.") from None
         yield backup

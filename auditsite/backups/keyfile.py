@@ -48,7 +48,7 @@ def read(source: Path, passphrase: bytes | None) -> Contents:
             raise ValueError
     except InvalidTag:
         raise Unusable(f"The passphrase is wrong, or {source} is damaged.") from None
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise Unusable(f"{source} is damaged.") from None
     return contents
 

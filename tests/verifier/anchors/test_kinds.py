@@ -1,5 +1,6 @@
 import base64
 import subprocess
+import sys
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
 from pathlib import Path
@@ -131,6 +132,20 @@ def test_the_chain_gets_the_digest_and_not_the_name_of_the_log(node):
     sent = bytes.fromhex(node.ask("eth_getTransactionByHash", receipt.evidence["transaction"])["input"][2:])
     assert sent.endswith(sha256("".join(head(7).note.splitlines(True)[:3]).encode()).digest())
     assert b"example.com" not in sent and receipt.by == "Arbitrum One"
+
+
+def test_a_process_that_has_sent_to_a_chain_still_refuses_deep_nesting(node, tmp_path):
+    (deep := tmp_path / "deep.json").write_text('{"session": {}, "records": [' + "[" * 100_000)
+    program = f"""
+from pathlib import Path
+from ledger.format.notes import Head
+from verifier.anchors.kinds import settings_file
+from verifier.checks.foreign.jsonstream import JsonStream
+settings_file.parse({toml(outside=node.table()).encode()!r})[0].publish(Head.parse_unchecked({head(1).note!r}))
+JsonStream(Path({str(deep)!r}).open()).value()
+"""
+    ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert ended.returncode == 1 and "nested at most" in ended.stderr
 
 
 def test_a_transaction_that_is_slow_to_mine_is_not_paid_for_twice(node, monkeypatch):

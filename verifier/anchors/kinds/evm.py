@@ -5,6 +5,7 @@ There is no contract. The account's nonce counts its transactions, so an audit k
 
 import json
 import re
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -142,15 +143,12 @@ class Chain(Anchor, frozen=True, kw_only=True):
         )
 
     def _signer(self) -> Any:
-        try:
-            from eth_account import Account
-        except ImportError:
-            raise AnchorError("Sending to a chain needs an extra: pip install 'counterfoil[evm]'.") from None
+        account = account_class()
         if self.private_key is None:
             raise AnchorError("There is no `private_key`, so this anchor can be read but not written.")
         secret = self.private_key.read()
         try:
-            signer = Account.from_key(secret)
+            signer = account.from_key(secret)
         except Exception:  # whatever it is, its text may quote the key
             raise AnchorError("`private_key` must be 64 hexadecimal digits.") from None
         if signer.address.lower() != self.account.lower():
@@ -172,8 +170,21 @@ class Chain(Anchor, frozen=True, kw_only=True):
             if (found := int(ask("eth_chainId"), 16)) != self.chain_id:
                 raise AnchorError(f"{host_of(url)} serves chain {found}, not {self.chain_id}.")
             yield ask
-        except (ValueError, TypeError, KeyError, AttributeError, OverflowError):
+        except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
             raise AnchorError(f"{host_of(url)} does not answer like an Ethereum node.") from None
+
+
+def account_class() -> Any:
+    """The only way to import eth-account: one of its dependencies lifts Python's recursion limit beyond what the stack
+    holds, after which deeply nested JSON would kill the process instead of being refused."""
+    limit = sys.getrecursionlimit()
+    try:
+        from eth_account import Account
+    except ImportError:
+        raise AnchorError("Sending to a chain needs an extra: pip install 'counterfoil[evm]'.") from None
+    finally:
+        sys.setrecursionlimit(limit)
+    return Account
 
 
 def _block_of(receipt: Receipt) -> int:

@@ -15,9 +15,10 @@ from typing import Any
 
 import requests
 
-from bench.harness import BenchSite, action, against_target, start_django, temporary_site
+from bench.harness import BenchSite, action, against_target, best_of, start_django, temporary_site
 
-BATCH, BATCHES, ROUNDS = 500, 10, 9
+BATCH, BATCHES, ROUNDS = 500, 40, 5
+"""A round is long enough to pay for SQLite's checkpoints."""
 
 
 def application() -> Any:
@@ -103,17 +104,27 @@ def seconds(site: BenchSite, url: str, batches: int) -> float:
         return time.perf_counter() - started
 
 
+def indexing_seconds(session_id: str) -> float:
+    from ledger.models import Session
+    from ledger.search import indexing
+
+    return best_of(1, lambda: indexing.catch_up(Session.objects.filter(id=session_id), float("inf")))
+
+
 def main() -> None:
     with temporary_site() as site, served() as base:
         seconds(site, f"{base}/{site.open().id}/records/", 1)
+        sessions = [site.open().id for _ in range(ROUNDS)]
         rounds = [
-            [seconds(site, f"{base}/{site.open().id}/{route}/", BATCHES) for route in ("records", "plain")]
-            for _ in range(ROUNDS)
+            [seconds(site, f"{base}/{route}/", BATCHES) for route in (f"{id_}/records", f"{site.open().id}/plain")]
+            for id_ in sessions
         ]
+        indexing = min(indexing_seconds(session_id) for session_id in sessions[:2])
     ours, plain = map(min, zip(*rounds, strict=True))
     records = BATCH * BATCHES
     print(f"Counterfoil: {records / ours:,.0f} records a second; plain DRF: {records / plain:,.0f}")
     against_target("Ingest over plain DRF", plain / ours, at_least=3)
+    print(f"Search indexing: {records / indexing:,.0f} a second; with ingest: {records / (ours + indexing):,.0f}")
 
 
 if __name__ == "__main__":

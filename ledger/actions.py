@@ -21,9 +21,10 @@ class Draft(NamedTuple):
     timestamp: str | None = None
 
 
-def drafts(sent: Any, project_id: str) -> list[Draft]:
-    """One action or a list, as parsed by `inputs.document`. For other Python values use `drafts_of`."""
+def drafts(request: bytes, project_id: str) -> list[Draft]:
+    """From the JSON of one action or a list."""
     clean = redaction.for_records(project_id)
+    sent = inputs.document(request, opaque_numbers=clean is None)  # only redaction looks inside a body
     if not isinstance(sent, list):
         return [_draft(sent, clean)]
     if not sent:
@@ -43,7 +44,7 @@ def drafts(sent: Any, project_id: str) -> list[Draft]:
 
 def drafts_of(actions: list[dict[str, Any]], project_id: str) -> list[Draft]:
     """`drafts` for actions that the site builds itself, which may hold floats and Decimals."""
-    return drafts(inputs.document(canonical.dumps(actions)), project_id)
+    return drafts(canonical.dumps(actions), project_id)
 
 
 def _draft(sent: Any, clean: redaction.Cleaner | None) -> Draft:

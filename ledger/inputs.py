@@ -27,11 +27,11 @@ _MEMBER_KINDS = {
 }
 
 
-def document(data: bytes) -> Any:
+def document(data: bytes, *, opaque_numbers: bool = False) -> Any:
     """Parse a request: one object, or a list of them. Each member may nest to the full depth."""
     wrappers = 2 if data[:4096].lstrip().startswith(b"[") else 1
     try:
-        return canonical.loads(data, canonical.MAX_DEPTH + wrappers)
+        return canonical.loads(data, canonical.MAX_DEPTH + wrappers, opaque_numbers=opaque_numbers)
     except canonical.InvalidJSON as error:
         path = "".join(f"[{step}]" if isinstance(step, int) else f".{step[:80]}" for step in error.path)
         raise Invalid(error.code, str(error), path.removeprefix(".") or None) from None

@@ -71,7 +71,7 @@ class Records(ApiView):
     )
     def post(self, request: Request, id: str) -> Response:
         session = self.principal.session(id)
-        receipt = recording.append(id, self.principal.id, actions.drafts(self.document(), session.project_id))
+        receipt = recording.append(id, self.principal.id, actions.drafts(self.content(), session.project_id))
         answer = {"count": receipt.count, "head": receipt.head, "previous": receipt.previous}
         return Response(answer, status=201 if receipt.added else 200)
 

@@ -50,7 +50,9 @@ def _database(url: str) -> dict[str, Any]:
         database["OPTIONS"] = {
             "transaction_mode": "IMMEDIATE",
             "timeout": 30,
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",
+            # The default page of 4 KB fits two ordinary records, and wastes a quarter of the file.
+            "init_command": "PRAGMA page_size=16384; PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL;"
+            " PRAGMA secure_delete=ON",
         }
     elif database.get("ENGINE") == "django.db.backends.postgresql":
         database["OPTIONS"] = {"connect_timeout": 5, **database.get("OPTIONS", {})}

@@ -54,20 +54,31 @@ class Number(Decimal):
         return self.text
 
 
+def _needs_layout(written: str) -> bool:
+    """For text that a JSON parser has accepted. Most numbers, like 19.95, are canonical as they stand."""
+    return written[-1] == "0" or len(written) > 21 or "e" in written or "E" in written or "0.000000" in written
+
+
 def _read_number(written: str, new: Any = Decimal.__new__) -> Number:
-    """`Number` for text that a JSON parser has accepted. Most, like 19.95, are canonical as they stand."""
-    if written[-1] == "0" or len(written) > 21 or "e" in written or "E" in written or "0.000000" in written:
+    if _needs_layout(written):
         return Number(written)
     number: Number = new(Number, written)
     number.raw = msgspec.Raw(written)
     return number
 
 
-def loads(data: bytes, max_depth: int = MAX_DEPTH) -> Any:
-    """Parse UTF-8 JSON into dict, list, str, int, `Number`, bool and None, or raise `InvalidJSON`."""
+def _opaque_number(written: str) -> msgspec.Raw:
+    return msgspec.Raw(_layout(written) if _needs_layout(written) else written)
+
+
+def loads(data: bytes, max_depth: int = MAX_DEPTH, *, opaque_numbers: bool = False) -> Any:
+    """Parse UTF-8 JSON into dict, list, str, int, `Number`, bool and None, or raise `InvalidJSON`.
+
+    `opaque_numbers` is faster, but what stands for a `Number` is then good only for being written again.
+    """
     _check_depth(data, max_depth)
     try:
-        value = _decode(data)
+        value = _decode_opaquely(data) if opaque_numbers else _decode(data)
         # msgspec drops the first of two equal keys, and a colon with it. An escaped colon could make up the count.
         suspect = _encode_roughly(value).count(b":") != data.count(b":") or _ESCAPED_COLON.search(data)
         if not suspect and not _may_hold_a_long_number(data):
@@ -142,6 +153,8 @@ def _write(value: Any) -> str:
         return int.__repr__(value)
     if isinstance(value, float | Decimal):
         return _layout(str(value))
+    if isinstance(value, msgspec.Raw):
+        return _layout(str(value, "ascii"))
     if isinstance(value, list | tuple):
         return f"[{','.join(map(_write, value))}]"
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
@@ -219,5 +232,6 @@ def _located_faults(value: Any, path: tuple[str | int, ...]) -> Iterator[Invalid
 
 
 _decode = msgspec.json.Decoder(float_hook=_read_number).decode
+_decode_opaquely = msgspec.json.Decoder(float_hook=_opaque_number).decode
 _encode_roughly = msgspec.json.Encoder(enc_hook=bool).encode
 _encode = msgspec.json.Encoder(order="sorted", enc_hook=attrgetter("raw")).encode

@@ -103,7 +103,7 @@ class _Walk:
         sequences, _, _, _, _, action_types, _, body_hashes, links = header
         headers = zip(repeat(RECORD_TAG), repeat(self.session_hash), *header)
         try:
-            leaves = list(map(_digest, map(sha256, map(b"\x00".__add__, map(encode_header, headers)))))
+            leaves = list(map(_digest, map(sha256, map(add, repeat(b"\x00"), map(encode_header, headers)))))
             sound = (
                 tuple(map(bytes.hex, leaves)) == stored
                 and tuple(map(_hexdigest, map(sha256, map(add, salts, bodies)))) == body_hashes

@@ -21,6 +21,8 @@ def values(leaves, keys):
 def canonicalise(data):
     value = canonical.loads(data)
     assert canonical.dumps_parsed(value) == canonical.dumps(value)
+    opaque = canonical.loads(data, opaque_numbers=True)
+    assert canonical.dumps_parsed(opaque) == canonical.dumps(opaque) == canonical.dumps(value)
     return canonical.dumps(value)
 
 
@@ -66,9 +68,10 @@ def test_values_keep_their_meaning(written, expected):
     ],
     ids=lambda value: str(value)[:30],
 )
-def test_what_has_no_canonical_form_is_refused_with_its_place(written, code, path):
+@pytest.mark.parametrize("opaque", [False, True])
+def test_what_has_no_canonical_form_is_refused_with_its_place(written, code, path, opaque):
     with pytest.raises(InvalidJSON) as refusal:
-        canonical.loads(written.encode())
+        canonical.loads(written.encode(), opaque_numbers=opaque)
     assert (refusal.value.code, refusal.value.path) == (code, path)
 
 

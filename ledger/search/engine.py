@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from hashlib import blake2s
 from typing import Any
 
-from django.db import DatabaseError, OperationalError, connection
+from django.db import DatabaseError, OperationalError, connection, transaction
 from django.db.models import BooleanField, Q
 from django.db.models.expressions import RawSQL
 
@@ -28,9 +28,9 @@ _SQLITE_TRIGGERS = {
     "search_changed": f"AFTER UPDATE ON ledger_searchdocument BEGIN {_REMOVE} {_ADD} END",
     "search_removed": f"AFTER DELETE ON ledger_searchdocument BEGIN {_REMOVE} END",
 }
+_FTS5 = "fts5(terms, content={}, content_rowid=id, tokenize=ascii, detail=none, columnsize=0)"
 _SQLITE = [
-    "CREATE VIRTUAL TABLE IF NOT EXISTS search_terms USING fts5"
-    "(terms, content=ledger_searchdocument, content_rowid=id, tokenize=ascii, detail=none, columnsize=0)",
+    f"CREATE VIRTUAL TABLE IF NOT EXISTS search_terms USING {_FTS5.format('ledger_searchdocument')}",
     *(f"CREATE TRIGGER IF NOT EXISTS {name} {definition}" for name, definition in _SQLITE_TRIGGERS.items()),
 ]
 _POSTGRESQL = [
@@ -103,15 +103,29 @@ def mend() -> bool:
     if not database.is_sqlite():
         return False
     install()
-    with connection.cursor() as cursor:
+    if _fts5_is_sound():
+        return False
+    connection.cursor().execute("INSERT INTO search_terms (search_terms) VALUES ('rebuild')")
+    return True
+
+
+def _fts5_is_sound() -> bool:
+    """FTS5's own check counts as a write, and would stop all recording while it ran. So it gets a temporary copy."""
+    with database.snapshot(), transaction.atomic(), connection.cursor() as cursor:
         try:
-            cursor.execute("INSERT INTO search_terms (search_terms, rank) VALUES ('integrity-check', 1)")
+            cursor.execute("CREATE TEMP VIEW copy_source AS SELECT id, terms FROM main.ledger_searchdocument")
+            cursor.execute(f"CREATE VIRTUAL TABLE temp.copy USING {_FTS5.format('copy_source')}")
+            for part in "data", "idx", "config":
+                cursor.execute(f"DELETE FROM temp.copy_{part}")
+                cursor.execute(f"INSERT INTO temp.copy_{part} SELECT * FROM main.search_terms_{part}")
+            cursor.execute("INSERT INTO temp.copy (copy, rank) VALUES ('integrity-check', 1)")
         except OperationalError:
             raise
         except DatabaseError:
-            cursor.execute("INSERT INTO search_terms (search_terms) VALUES ('rebuild')")
-            return True
-    return False
+            return False
+        finally:
+            transaction.set_rollback(True)
+    return True
 
 
 def _digests(terms: Iterable[str]) -> list[str]:

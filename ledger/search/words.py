@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import Any
 
 from ledger.errors import Invalid
@@ -18,7 +18,8 @@ _UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1100-\u11ff\u1780-\u17ff\u3040-\u30fa\
 _INDIC = r"\u0900-\u0963\u0966-\u0dff"  # their vowel signs are not `\w`
 _LETTER = rf"(?:[^\W_{_UNSPACED}]|[{_INDIC}])"
 _WORD = re.compile(rf"[{_UNSPACED}]|{_LETTER}+")
-_ASCII_WORD = re.compile("[a-z0-9]+")
+_ASCII_GAPS = bytes(code if chr(code).isalnum() else ord(" ") for code in range(256))
+_BREAK = "Z"  # stands between passages: no folded text has a capital
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
 # Accents, Hebrew and Arabic vowel points, and invisible characters.
 _IGNORED = re.compile(r"[\xad\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufeff]")
@@ -35,29 +36,35 @@ def fold(text: str) -> str:
 
 
 def words_of(text: str) -> list[str]:
-    return _ASCII_WORD.findall(text.lower()) if text.isascii() else _WORD.findall(fold(text))
+    return _split(fold(text))
+
+
+def _split(folded: str) -> list[str]:
+    return folded.encode().translate(_ASCII_GAPS).decode().split() if folded.isascii() else _WORD.findall(folded)
 
 
 def passages(body: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """Each value as text, with the body's member that holds it. A nested value is preceded by its key."""
-    for member, top in body.items():
-        stack: list[tuple[str, Any]] = [("", top)]
-        while stack:
-            label, value = stack.pop()
-            if isinstance(value, dict | list):
-                if label:
-                    yield member, label
-                named = value.items() if isinstance(value, dict) else (("", item) for item in value)
-                stack += reversed(list(named))
-            else:
-                text = _as_text(value)
-                yield member, f"{label}: {text}" if label else text
+    return ((member, text) for member, value in body.items() for text in _texts([("", value)], []))
+
+
+def _texts(named: Iterable[tuple[str, Any]], found: list[str]) -> list[str]:
+    for label, value in named:
+        if type(value) is dict or type(value) is list:
+            if label:
+                found.append(label)
+            _texts(value.items() if type(value) is dict else zip(repeat(""), value), found)
+        else:
+            found.append(f"{label}: {_as_text(value)}" if label else _as_text(value))
+    return found
 
 
 def terms_of(body: dict[str, Any]) -> set[str]:
-    terms = {_name_term(name) for _, name in _names(body)}
-    for text in {text for _, text in passages(body)}:
-        terms.update(_terms(words_of(text)))
+    """The terms of every passage. Splitting them all at once is faster than one by one."""
+    texts = _texts(zip(repeat(""), body.values()), [])
+    terms = set(_terms(_split(f" {_BREAK} ".join(map(fold, texts)))))
+    terms.discard(_BREAK)
+    terms.update(_name_term(name) for _, name in _names(body))
     return terms
 
 
@@ -77,7 +84,7 @@ class Words:
         parts = [text] if one_phrase else re.findall(r'["“„][^"“”]*["“”]|[^\s"“”„]+', text)
         phrases = [words for part in parts if (words := words_of(part))]
         self.terms = {term for phrase in phrases for term in _terms(phrase)}
-        self.exact = all(len(phrase) == 1 or (len(phrase) == 2 and _paired(*phrase)) for phrase in phrases)
+        self.exact = all(len(phrase) == 1 or (len(phrase) == 2 and _pairs(phrase)) for phrase in phrases)
         """Whether a sound index alone gives the answer."""
         self._patterns = [_pattern(phrase) for phrase in phrases]
 
@@ -131,12 +138,16 @@ def _name_term(name: str) -> str:
 
 
 def _terms(words: Sequence[str]) -> list[str]:
-    return [*words, *(f"{one} {two}" for one, two in pairwise(words) if _paired(one, two))]
+    return [*words, *_pairs(words)]
 
 
-def _paired(one: str, two: str) -> bool:
+def _pairs(words: Sequence[str]) -> list[str]:
     """Parts of ids and single characters say little alone, so they are indexed with their neighbour too."""
-    return not (one.isalpha() and two.isalpha()) or (len(one) == 1 and _IS_UNSPACED(one) is not None)
+    return [
+        f"{one} {two}"
+        for one, two in pairwise(words)
+        if (not (one.isalpha() and two.isalpha()) or (not one.isascii() and _IS_UNSPACED(one))) and one != _BREAK != two
+    ]
 
 
 def _pattern(phrase: Sequence[str]) -> re.Pattern[str]:

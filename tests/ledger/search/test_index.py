@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from ledger import database, recording
@@ -103,6 +106,8 @@ def test_a_doctored_index_cannot_invent_a_match(site):
         "DELETE FROM ledger_searchdocument WHERE sequence = 0",
         "DELETE FROM ledger_searchdocument",
         "INSERT INTO search_terms (search_terms) VALUES ('delete-all')",
+        "INSERT INTO search_terms (rowid, terms) VALUES (1, 'abc')",
+        "UPDATE search_terms_data SET block = substr(block, 1, 20) WHERE id > 10",
     ],
 )
 def test_the_audit_warns_of_a_doctored_index_and_rebuilds_it(site, statement):
@@ -117,3 +122,11 @@ def test_the_audit_warns_of_a_doctored_index_and_rebuilds_it(site, statement):
     assert "search index" in " ".join(result["warnings"])
     assert found(site.agent, q="zebra") == [(session.id, 0)]
     assert checking.check_and_mend() == []
+
+
+def test_checking_the_index_does_not_need_the_write_lock(site):
+    site.session([said("zebra")])
+    assert found(site.agent, q="zebra")
+    with closing(sqlite3.connect(site.home / "counterfoil.sqlite3")) as writer, database.impatient():
+        writer.execute("BEGIN IMMEDIATE")
+        assert [checking.check_and_mend() for _ in range(2)] == [[], []]

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ledger.search.words import Subject, Words, terms_of
+from ledger.search.words import Subject, Words, passages, terms_of
 
 
 @pytest.mark.parametrize(
@@ -55,3 +55,12 @@ def test_any_text_with_a_word_finds_itself(text, other):
     words, body = Words(text), {"input": [other, text]}
     assert words.terms <= terms_of(body)
     assert bool(words.excerpt(body)) == bool(words.terms)
+
+
+_TEXT = st.text("aZ1 -_東é\0", max_size=8) | st.text(max_size=8)
+
+
+@given(st.recursive(_TEXT | st.integers(), lambda inner: st.lists(inner) | st.dictionaries(_TEXT, inner), max_leaves=8))
+def test_a_bodys_terms_are_those_of_its_passages_taken_one_by_one(value):
+    body = {"input": value, "output": value}
+    assert terms_of(body) == {term for _, text in passages(body) for term in Words(text, one_phrase=True).terms}

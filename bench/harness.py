@@ -14,6 +14,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+CLOCK = time.perf_counter if os.environ.get("BENCH_DATABASE_URL") else time.process_time
+"""CPU time is steadier, but would leave out what PostgreSQL does."""
+
 
 @dataclass
 class BenchSite:
@@ -78,6 +81,14 @@ def temporary_site() -> Iterator[BenchSite]:
         firstrun.prepare()
         token, text = tokens.issue("bench", "admin")
         yield BenchSite(home, environment, token.project_id, token.id, text)
+
+
+def settle() -> None:
+    """Do now what PostgreSQL's autovacuum would soon do after a bulk load."""
+    from django.db import connection
+
+    if connection.vendor == "postgresql":
+        connection.cursor().execute("VACUUM ANALYZE")
 
 
 def start_django() -> None:

@@ -1,11 +1,10 @@
-"""What pages cost on a small site and a large one: CPU time, queries and peak memory for one request."""
+"""What pages cost on a small site and a large one: time, queries and peak memory for one request."""
 
-import time
 import tracemalloc
 from datetime import timedelta
 from typing import Any
 
-from bench.harness import BenchSite, action, against_target, best_of, temporary_site
+from bench.harness import CLOCK, BenchSite, action, against_target, best_of, settle, temporary_site
 
 RECORDS = 200_000
 SESSIONS = 100_000
@@ -29,6 +28,7 @@ def main() -> None:
         costs = []
         for count in SESSIONS // 10, SESSIONS:
             _pad(site, count)
+            settle()
             costs.append({name: _measure(browser, f"{name}, {count:,} sessions", at) for name, at in pages.items()})
         for name in pages:
             against_target(f"{name}, large site over small", costs[1][name] / costs[0][name], at_most=2)
@@ -67,17 +67,17 @@ def _pad(site: BenchSite, count: int) -> None:
             Session(**session | {"id": id, "created_at": at, "active_at": at}) for id, at in copies
         )
         Standing.objects.bulk_create(Standing(**standing | {"session_id": id, "opened_at": at}) for id, at in copies)
-    started = time.process_time()
+    started = CLOCK()
     tallies.recount()
     agents.survey()
-    print(f"Hourly recount of {count:,} sessions: {(time.process_time() - started) * 1000:.0f} ms", flush=True)
+    print(f"Hourly recount of {count:,} sessions: {(CLOCK() - started) * 1000:.0f} ms", flush=True)
 
 
 def _measure(browser: Any, label: str, address: str) -> float:
     from django.db import connection
     from django.test.utils import CaptureQueriesContext
 
-    seconds = best_of(5, lambda: browser.get(address), time.process_time)
+    seconds = best_of(5, lambda: browser.get(address), CLOCK)
     tracemalloc.start()
     with CaptureQueriesContext(connection) as queries:
         status = browser.get(address).status_code

@@ -1,16 +1,12 @@
-"""What indexing costs beside ingest, and how a search grows from 10,000 to 100,000 sessions."""
+"""What the audit's check of the index costs, and how a search grows from 10,000 to 100,000 sessions."""
 
-import os
 import sys
-import time
 from typing import Any
 
-from bench.harness import BenchSite, against_target, best_of, temporary_site
+from bench.harness import CLOCK, BenchSite, against_target, best_of, settle, temporary_site
 
 RECORDS = 20_000
 SESSIONS = 100_000
-CLOCK = time.perf_counter if os.environ.get("BENCH_DATABASE_URL") else time.process_time
-"""CPU time would leave out what PostgreSQL does."""
 QUERIES = {
     "an id in one session": "/search/?q=ORD-77",
     "a subject": "/search/?subject=customer:77",
@@ -22,14 +18,13 @@ QUERIES = {
 
 def main(records: int = RECORDS, sessions: int = SESSIONS) -> None:
     with temporary_site() as site:
-        from django.db import connection
         from django.test import Client
 
         from auditsite.accounts import people
         from ledger.search import checking
 
-        ingest, indexing = best_of(1, lambda: site.filled(records), CLOCK), best_of(1, _index, CLOCK)
-        print(f"Appending, in process: {records / ingest:,.0f} records/s. Indexing them: {records / indexing:,.0f}/s")
+        site.filled(records)
+        _index()
         print(f"The audit's check of the index: {records / best_of(1, checking.check_and_mend, CLOCK):,.0f} records/s")
         browser = Client(headers={"Host": "localhost"})
         browser.force_login(people.create("officer", "officer", None))
@@ -37,8 +32,7 @@ def main(records: int = RECORDS, sessions: int = SESSIONS) -> None:
         for start, end in (0, sessions // 10), (sessions // 10, sessions):
             _pad(site, start, end)
             _index()
-            if connection.vendor == "postgresql":
-                connection.cursor().execute("VACUUM ANALYZE")
+            settle()
             times.append({label: _time(browser, address) for label, address in QUERIES.items()})
         for label in QUERIES:
             small, large = (taken[label] * 1000 for taken in times)

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from faults.journal import Journal, Written
+from faults.parts import Part
 from verifier.checks.bundle import verify_path
 from verifier.checks.results import Unusable
 
@@ -110,6 +111,10 @@ def audit_passes(command: Callable[..., CompletedProcess[str]]) -> Iterator[str]
     result = command("audit")
     if result.returncode != 0:
         yield f"`counterfoil audit` exited {result.returncode}: {result.stdout[:2000]}{result.stderr[-2000:]}"
+
+
+def no_orphans(parts: list[Part]) -> Iterator[str]:
+    return (f"Process {pid} has outlived its supervisor" for part in parts for pid in part.orphans())
 
 
 def _items(get: Get, route: str) -> Iterator[dict[str, Any]]:

@@ -53,8 +53,12 @@ class FileSizeLimit:
 
     def _limit(self, size: int) -> None:
         for pid in self._pids():
-            with suppress(ProcessLookupError):
-                resource.prlimit(pid, resource.RLIMIT_FSIZE, (size, self._usual[1]))
+            with suppress(ProcessLookupError, FileNotFoundError):
+                try:
+                    resource.prlimit(pid, resource.RLIMIT_FSIZE, (size, self._usual[1]))
+                except PermissionError:  # root in a container may not limit PostgreSQL, but its own user may
+                    command = ["prlimit", f"--pid={pid}", f"--fsize={size}:"]
+                    subprocess.run(command, user=Path(f"/proc/{pid}").stat().st_uid, capture_output=True)
 
 
 @contextmanager

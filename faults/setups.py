@@ -30,7 +30,7 @@ class Setup:
         self.urls: list[str] = []
         self.parts: list[Part] = []
         self.killable: dict[str, list[Killable]] = {name: [] for name in self.targets}
-        self.disk = stack.enter_context(disks.disk(folder / "disk", self._site_pids, mount))
+        self.disk = stack.enter_context(disks.disk(folder / "disk", self._pids, mount))
         (self.disk.folder / "tmp").mkdir()
         # Nothing is inherited that could point the site at real data, or at any server but ours.
         self.environment = {
@@ -81,8 +81,9 @@ class Setup:
             raise RuntimeError(f"The site could not be set up: {result.stderr}")
         return result.stdout.strip()
 
-    def _site_pids(self) -> list[int]:
-        return [pid for part in self.parts for pid in part.pids()]
+    def _pids(self) -> list[int]:
+        """Of every process that writes to the disk."""
+        return [pid for target in [*self.parts, *self.killable.get("PostgreSQL", [])] for pid in target.pids()]
 
 
 class Embedded(Setup):

@@ -138,7 +138,7 @@ class Trial:
             "No job is stuck, lost or failed without cause": checks.jobs_ended(journal, setup.query),
             "Every report's bundle checks offline": checks.reports_check_offline(journal, get),
             "The site audit passes": checks.audit_passes(setup.command),
-            "No process outlives its supervisor": (f"Process {pid}" for part in setup.parts for pid in part.orphans()),
+            "No process outlives its supervisor": checks.no_orphans(setup.parts),
             "No request hung, or got a 500 or a 4xx": journal.surprises,
         }
         return {title: list(found) for title, found in breaches.items()}

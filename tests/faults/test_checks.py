@@ -1,18 +1,20 @@
 """The checks of `make faults` pass on a site that kept its word, and each fails on one that did not."""
 
+import os
 import threading
 import uuid
 from collections import Counter
+from contextlib import closing
 
 import pytest
 from django.db import connection
 
-from faults import checks, plan
+from faults import checks, parts, plan
 from faults.client import Abandoned, Client
 from faults.journal import Journal, Write, Written
 from ledger import store
 from tests.anchor_servers import serving
-from tests.servers import counterfoil
+from tests.servers import counterfoil, wait_for
 from verifier.models import Job
 
 
@@ -129,3 +131,15 @@ def test_a_seed_fixes_a_plan_that_spares_no_target_and_no_outage():
     assert rounds == plan.draw(7, 100, targets) != plan.draw(8, 100, targets)
     assert Counter(kill.target for round in rounds for kill in round.kills) == dict.fromkeys(targets, 20)
     assert {round.outage for round in plan.draw(7, 0, targets)} == {plan.FULL_DISK, plan.STORE_AWAY}
+
+
+def test_a_process_that_outlives_its_supervisor_is_found(tmp_path, monkeypatch):
+    monkeypatch.setattr(parts, "COUNTERFOIL", ["sh", "-c", "sleep 60 & wait"])
+    with closing(parts.Part("web", dict(os.environ), tmp_path / "log")) as part:
+        part.revive()
+        wait_for(lambda: len(part.pids()) == 2)
+        child = part.pids()[1]
+        assert list(checks.no_orphans([part])) == []
+        parts.kill(part, 0)
+        wait_for(lambda: part.revive() or part.orphans())
+        assert f"Process {child} " in only(checks.no_orphans([part]))

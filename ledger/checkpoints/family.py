@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from ledger.format.checkpoints import Link
 from ledger.models import Session
@@ -26,8 +26,9 @@ def join(session: Session) -> None:
 def of(session: Session, visible: QuerySet[Session], most: int) -> tuple[list[Member], int]:
     """Up to `most` members, each after its parent, and how many were left out. Near relatives are kept first."""
     root = _root(session.id)
-    branches = Branch.objects.filter(root=root).values("session")
-    family = visible.filter(Q(id=root) | Q(id__in=branches), project_id=session.project_id)
+    # A union, because PostgreSQL answers "this id or one of those" by reading every session.
+    ids = Branch.objects.filter(root=root).values("session").union(Session.objects.filter(id=root).values("id"))
+    family = visible.filter(id__in=ids, project_id=session.project_id)
     origins = dict(family.order_by("created_at", "id").values_list("id", "origin")[:MAX_SESSIONS])
     links = {id: Link.in_header(origin) for id, origin in {**origins, session.id: session.origin}.items()}
     children = defaultdict(list)

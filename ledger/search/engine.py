@@ -16,7 +16,7 @@ from ledger import database, keys
 
 _VERSION = "search 1"
 """Change it with the rules in `words`: the next site audit then rebuilds the index."""
-_SAMPLE = 400
+_FEW, _PAGE = 400, 30
 
 _NOTE = "INSERT INTO ledger_searchbacklog (session) VALUES (new.id) ON CONFLICT DO NOTHING;"
 _ADD = "INSERT INTO search_terms (rowid, terms) VALUES (new.id, new.terms);"
@@ -70,10 +70,15 @@ def holding(terms: Iterable[str]) -> Q:
     if not digests:
         return Q(id__in=[])
     source, parameters = _matching(digests)
-    if database.is_sqlite() and _is_everywhere(digests):
-        # Asking of each session in turn fills a page long before a list of every match would be read.
+    first = _first_matches(source, parameters)
+    if len(first) < _FEW:
+        return Q(id__in=set(first))
+    if database.is_sqlite():
+        # Asking of each session in turn may fill a page long before a list of every match would be read.
         own = source.replace("%s", "%s || ' s' || hex(substr(ledger_session.id, 1, 8))")
-        return Q(RawSQL(f"EXISTS (SELECT 1 {own} AND d.session = ledger_session.id)", parameters, BooleanField()))
+        has_match = f"EXISTS (SELECT 1 {own} AND d.session = ledger_session.id)"
+        if _soon_fills_a_page(has_match, parameters):
+            return Q(RawSQL(has_match, parameters, BooleanField()))
     return Q(id__in=RawSQL(f"SELECT d.session {source}", parameters))
 
 
@@ -139,11 +144,19 @@ def _matching(digests: list[str]) -> tuple[str, list[Any]]:
     return "FROM ledger_searchdocument d WHERE string_to_array(d.terms, ' ') @> %s::text[]", [digests]
 
 
-def _is_everywhere(digests: list[str]) -> bool:
-    """Whether the latest matches are many, recent, and spread over many sessions."""
-    source, parameters = _matching(digests)
-    latest = f"SELECT d.id, d.session {source} ORDER BY search_terms.rowid DESC LIMIT {_SAMPLE}"
-    spread = "count(*), count(DISTINCT session), (SELECT max(id) FROM ledger_searchdocument) - min(id)"
+def _first_matches(source: str, parameters: list[Any]) -> list[str]:
+    """The sessions of up to `_FEW` documents. Left to itself, PostgreSQL expects an unknown word to turn up soon, and
+    reads every document for it."""
+    with database.snapshot(), connection.cursor() as cursor:
+        if not database.is_sqlite():
+            cursor.execute("SET LOCAL enable_seqscan = off")
+        cursor.execute(f"SELECT d.session {source} LIMIT {_FEW}", parameters)
+        return [session_id for (session_id,) in cursor.fetchall()]
+
+
+def _soon_fills_a_page(has_match: str, parameters: list[Any]) -> bool:
+    """Whether a tenth of the newest sessions match."""
+    newest = f"(SELECT id FROM ledger_session ORDER BY created_at DESC LIMIT {10 * _PAGE}) ledger_session"
     with connection.cursor() as cursor:
-        count, sessions, reach = cursor.execute(f"SELECT {spread} FROM ({latest})", parameters).fetchone()
-    return bool(count == _SAMPLE and sessions >= 10 and reach < 50 * _SAMPLE)
+        cursor.execute(f"SELECT 1 FROM {newest} WHERE {has_match} LIMIT {_PAGE}", parameters)
+        return len(cursor.fetchall()) == _PAGE

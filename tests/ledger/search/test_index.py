@@ -38,12 +38,13 @@ def test_a_search_that_cannot_catch_up_gives_no_partial_answer(site, monkeypatch
     assert (answer.status_code, answer.json()["code"]) == (503, "index_behind")
 
 
-def test_a_common_word_gives_the_same_sessions_by_either_plan(site, monkeypatch):
+def test_a_common_word_gives_the_same_sessions_by_every_plan(site, monkeypatch):
     having = {site.session([said("rare" if n % 7 == 0 else "common")]).id: n % 7 for n in range(14)}
     expected = [(session_id, 0) for session_id in reversed(having) if having[session_id]]
     assert found(site.agent, q="common") == expected
-    monkeypatch.setattr(engine, "_SAMPLE", 11)
-    assert found(site.agent, q="common") == expected
+    for constant in "_FEW", "_PAGE":
+        monkeypatch.setattr(engine, constant, 11)
+        assert found(site.agent, q="common") == expected
 
 
 def test_the_last_word_of_a_very_large_record_is_found(site):

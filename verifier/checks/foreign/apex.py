@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from hashlib import sha256
 from time import gmtime, strftime
 from typing import NamedTuple
 
 from verifier.checks.foreign import cells, javascript, resaving
 
+MOST_GUESSES = 2000
+_BYTES_FOR_GUESSING = 500 << 20  # hashed for one row: about a second
 _SUFFIX_LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ012345"
 
 
@@ -47,25 +50,37 @@ def hasher(row: Row, texts: list[str]) -> Callable[[int], str]:
     """The row's hash as a function of the writer's clock, read as if it were UTC."""
     before = javascript.stringify([row.session, str(row.sequence)])[:-1].encode() + b',"'
     after = b'",' + javascript.stringify([*texts, row.previous])[1:].encode()
-    return lambda clock: sha256(before + strftime("%Y-%m-%d %H:%M:%S", gmtime(clock)).encode() + after).hexdigest()
+    return lambda clock: sha256(before + _clock_text(clock) + after).hexdigest()
 
 
-def find(row: Row, offsets: Callable[[int], Iterable[int]], seconds_lost: bool, guessing: bool = True) -> Match | None:
+def find(
+    row: Row, offsets: Callable[[int], Iterable[int]], seconds_lost: bool, guesses: int = MOST_GUESSES
+) -> Match | None:
     """Try the row as it stands, then with each kind of re-saving undone, under each offset from UTC."""
-    for cause, texts in _spellings(row, guessing):
+    clocks = [(instant, east) for instant in row.instants for east in offsets(instant)]
+    # The writer reads its clock twice, so the hash may hold the second after the stored one.
+    drifts = range(61 if seconds_lost else 2)
+    affordable = _BYTES_FOR_GUESSING // (len(clocks) * len(drifts) * (500 + sum(map(len, row.texts))))
+    for cause, texts in _spellings(row, min(guesses, affordable)):
         digest = hasher(row, texts)
-        for instant in row.instants:
-            for east in offsets(instant):
-                # The writer reads its clock twice, so the hash may hold the second after the stored one.
-                for drift in range(61 if seconds_lost else 2):
-                    if digest(instant + east + drift) == row.hash:
-                        late = drift == 1 and not seconds_lost
-                        return Match(instant if late else instant + drift, east, texts, late, cause)
+        for instant, east in clocks:
+            for drift in drifts:
+                if digest(instant + east + drift) == row.hash:
+                    late = drift == 1 and not seconds_lost
+                    return Match(instant if late else instant + drift, east, texts, late, cause)
     return None
 
 
-def _spellings(row: Row, guessing: bool) -> Iterator[tuple[str | None, list[str]]]:
+@lru_cache(maxsize=8192)
+def _clock_text(clock: int) -> bytes:
+    return strftime("%Y-%m-%d %H:%M:%S", gmtime(clock)).encode()
+
+
+def _spellings(row: Row, guesses: int) -> Iterator[tuple[str | None, list[str]]]:
     yield None, row.texts
-    yield from resaving.restorations(row.texts)
-    if guessing:
-        yield from ((cells.REWRITTEN, texts) for texts in cells.guesses(row.texts))
+    restored = list(resaving.restorations(row.texts))
+    yield from restored
+    # One save can do both: convert line ends or letters, and rewrite a value in another cell.
+    starts = dict.fromkeys(map(tuple, [row.texts, *(texts for _, texts in restored)]))
+    for start in starts:
+        yield from ((cells.REWRITTEN, texts) for texts in cells.guesses(start, guesses // len(starts)))

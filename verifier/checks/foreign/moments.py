@@ -13,7 +13,11 @@ _WRITTEN = re.compile(
     r"\s*(?P<half>[AP]M)?\s*(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>[0-5]\d)?)?)?",
     re.IGNORECASE,
 )
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+MONTHS = (
+    *("January", "February", "March", "April", "May", "June"),
+    *("July", "August", "September", "October", "November", "December"),
+)
+_MONTH_NUMBERS = {name[:3].lower(): number for number, name in enumerate(MONTHS, 1)}
 _DAY_THEN_MONTH = re.compile(r"(?:\w{3}, )?(?P<day>\d\d?)[- ](?P<month>[A-Za-z]{3})[a-z]*[- ](?P<year>\d{4}|\d\d)\b")
 _MONTH_THEN_DAY = re.compile(r"(?P<month>[A-Za-z]{3})[a-z]*\.? (?P<day>\d\d?),? (?P<year>\d{4})\b")
 _NUMBER = re.compile(r"\d{1,19}([.,]\d{1,20})?", re.ASCII)
@@ -78,12 +82,16 @@ def readings(text: str) -> list[Reading]:
     return found
 
 
+def month_number(abbreviation: str) -> int | None:
+    return _MONTH_NUMBERS.get(abbreviation.lower())
+
+
 def _month_as_number(text: str) -> str:
     match = _DAY_THEN_MONTH.match(text) or _MONTH_THEN_DAY.match(text)
-    if match is None or match["month"].lower() not in _MONTHS:
+    if match is None or not (month := month_number(match["month"])):
         return text
     year = match["year"] if len(match["year"]) == 4 else "20" + match["year"]
-    return f"{year}-{_MONTHS.index(match['month'].lower()) + 1}-{match['day']}{text[match.end() :]}"
+    return f"{year}-{month}-{match['day']}{text[match.end() :]}"
 
 
 def _zone(match: re.Match[str]) -> tzinfo | None:

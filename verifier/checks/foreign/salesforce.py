@@ -11,7 +11,7 @@ from typing import Any
 
 from ledger.format import times
 from ledger.format.pointers import pointer
-from verifier.checks.foreign import apex, moments, resaving, zones
+from verifier.checks.foreign import apex, cells, moments, resaving, zones
 from verifier.checks.foreign.apex import Match, Row
 from verifier.checks.foreign.hashchain import Chain
 from verifier.checks.foreign.spool import Spool
@@ -34,6 +34,11 @@ _LATE = (
     "Record {at} matches its hash only with a time one second later. The writer reads its clock twice, "
     "so this can happen untouched, but a change of one second would look the same."
 )
+_MAY_BE_RESAVED = (
+    "A record that fails holds a number or a date. A spreadsheet can change those beyond what this check can undo, "
+    "by rounding for one. If the file was saved from one, export it again."
+)
+_MISSES_BEFORE_HURRYING, _HURRIED_GUESSES = 10, 32
 _SECONDS_LOST = f"The times have lost their seconds, as happens in a spreadsheet, and seconds are hashed. {_AFRESH}"
 
 
@@ -66,9 +71,9 @@ class Salesforce(Importer):
         others = [(index, labels[index]) for index, name in enumerate(names) if not name]
         records = rounded = 0
         for line, values in self.table.rows():
-            cells = dict(zip(names, values, strict=True))
-            session, sequence, time, previous, stored = (cells[name].strip() for name in _RECORD)
-            texts = [cells[name] for name in _TEXTS]
+            named = dict(zip(names, values, strict=True))
+            session, sequence, time, previous, stored = (named[name].strip() for name in _RECORD)
+            texts = [named[name] for name in _TEXTS]
             if not (stored or previous or any(texts[1:]) or moments.readings(time)):
                 self.table.skip(line)
                 continue
@@ -83,7 +88,7 @@ class Salesforce(Importer):
             clock = (instants, found[0].precision == "second", found[0].moment.tzinfo is not None)
             extra = {label: values[index] for index, label in others if values[index]}
             row = (apex.long_id(session), number, *clock, texts, previous, stored, extra)
-            parent = {name: cells.get(_PARENT + name, "").strip() for name in (*_SEAL, *_DETAILS)}
+            parent = {name: named.get(_PARENT + name, "").strip() for name in (*_SEAL, *_DETAILS)}
             yield row[0], number, (row, parent)
         if rounded == records > 1:
             raise Unusable(f"Line {line:,}, like every other, has a time that a spreadsheet rounded. {_AFRESH}")
@@ -102,11 +107,10 @@ class _Session:
 
     def check(self) -> Trail:
         chain, header, differs, matched = Chain(), None, None, 0
-        for values, parent in self.spool.values(self.key):
-            row, header = Row(*values), header or parent
+        for row, parent, match in self._matches():
+            header = header or parent
             if differs is None and _seal(parent) != _seal(header):
                 differs = chain.count
-            match = self._match(row)
             matched += match is not None
             chain.add(row.sequence, row.hash, self._recompute(row, match, chain), row.previous or None)
         assert header is not None
@@ -144,6 +148,8 @@ class _Session:
             if lost := resaving.loss(row.texts, self.table.file.lost_mark):
                 chain.unproved("resaved", f"Record {{at}} cannot be checked: {lost}. {_AFRESH}", "resaved_records")
                 return None
+            if any(map(cells.holds_value, row.texts)):
+                chain.outcome.limit("may_be_resaved", _MAY_BE_RESAVED)
             return apex.hasher(row, row.texts)(row.instants[0] + self._offsets(row.instants[0])[0])
         if match.late:
             chain.unproved("late_clock", _LATE, "late_records")
@@ -157,8 +163,7 @@ class _Session:
         return row.hash
 
     def _entries(self) -> Iterator[Entry]:
-        for row in self._rows():
-            match = self._match(row)
+        for row, _, match in self._matches():
             agent_id, action_type, given, result, reasoning = match.texts if match else row.texts
             instant = match.instant if match else row.instants[0]
             if self.local:
@@ -182,17 +187,24 @@ class _Session:
     def _offsets(self, instant: int) -> list[int]:
         return [0 if self.local else zones.offset(self.zone, instant)]
 
-    def _match(self, row: Row) -> Match | None:
-        return apex.find(row, self._offsets, self.on_the_minute or not row.has_seconds)
+    def _matches(self) -> Iterator[tuple[Row, dict[str, str], Match | None]]:
+        """Each row, its session's columns, and what its hash covers. A session that has failed gets fewer guesses."""
+        misses = 0
+        for values, parent in self.spool.values(self.key):
+            row = Row(*values)
+            guesses = apex.MOST_GUESSES if misses < _MISSES_BEFORE_HURRYING else _HURRIED_GUESSES
+            match = apex.find(row, self._offsets, self.on_the_minute or not row.has_seconds, guesses)
+            misses += match is None and not resaving.loss(row.texts, self.table.file.lost_mark)
+            yield row, parent, match
 
     def _likeliest_zone(self) -> str | None:
         # Every guess at a cell under every offset is slow, so that is left for when nothing else matches.
-        return self._poll(self._rows(), guessing=False) or self._poll(islice(self._rows(), 2), guessing=True)
+        return self._poll(self._rows(), guesses=0) or self._poll(islice(self._rows(), 2), apex.MOST_GUESSES)
 
-    def _poll(self, rows: Iterable[Row], guessing: bool) -> str | None:
+    def _poll(self, rows: Iterable[Row], guesses: int) -> str | None:
         poll, last = zones.Poll(), 0
         for row in rows:
-            search = partial(apex.find, row, seconds_lost=self.on_the_minute or not row.has_seconds, guessing=guessing)
+            search = partial(apex.find, row, seconds_lost=self.on_the_minute or not row.has_seconds, guesses=guesses)
             if match := search(lambda _, east=last: [east]) or search(zones.offsets_in_use):  # type: ignore[misc]
                 poll.vote(match.instant, last := match.east)
         return poll.winner()

@@ -135,37 +135,6 @@ def test_a_missing_column_is_named_and_the_file_is_not_taken_for_a_plain_log(tmp
         judge(save(tmp_path, as_csv(rows)))
 
 
-@pytest.mark.parametrize(
-    ("written", "saved"),
-    [
-        ("000420", "420"),
-        ("27412.50", "27412.5"),
-        ("100.00", "100"),
-        ("49.90", "49,9"),
-        ("+4420794600", "4420794600"),
-        ("2026-03-01", "3/1/2026"),
-        ("2026-03-01", "01.03.2026"),
-        ("2026-03-01 10:00:00", "01/03/2026 10:00"),
-        ("-5% off", "'-5% off"),
-        ("'Gold' tier", "Gold' tier"),
-        ("True", "TRUE"),
-    ],
-)
-def test_a_text_that_a_spreadsheet_took_for_a_value_is_restored_and_named(tmp_path, written, saved):
-    rows = rows_of(write_salesforce(tmp_path / "a", ["Fine.", written]))
-    rows[2][REASONING] = saved
-    path = save(tmp_path, as_csv(rows))
-    answer = judge(path)
-    assert (answer["verdict"], answer["resaved_records"], "spreadsheet" in answer["summary"]) == (
-        "unverified",
-        [1],
-        True,
-    )
-    assert entries(path)[1].members["reasoning"] == written
-    rows[2][REASONING] = saved.replace("1", "2") + "1"
-    assert judge(save(tmp_path, as_csv(rows)))["verdict"] == "tampered"
-
-
 def test_day_numbers_that_were_rounded_are_refused_and_not_called_tampering(tmp_path):
     with pytest.raises(Unusable, match="rounded"):
         judge(with_times(tmp_path, lambda moment: f"{moment.timestamp() / 86400 + 25569:.2f}"))

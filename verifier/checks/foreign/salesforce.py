@@ -70,7 +70,7 @@ class Salesforce(Importer):
             raise Unusable(f"This Salesforce export cannot be checked without {', '.join(missing)}. Export it again.")
         others = [(index, labels[index]) for index, name in enumerate(names) if not name]
         records = rounded = 0
-        for line, values in self.table.rows():
+        for line, values in self.table.rows(hashed=True):
             named = dict(zip(names, values, strict=True))
             session, sequence, time, previous, stored = (named[name].strip() for name in _RECORD)
             texts = [named[name] for name in _TEXTS]

@@ -12,7 +12,7 @@ from typing import Any
 from ledger.format import canonical
 from verifier.checks.foreign import moments
 from verifier.checks.foreign.text import TextFile, too_long
-from verifier.checks.foreign.trails import MAX_DEPTH, MAX_RECORD_BYTES
+from verifier.checks.foreign.trails import DIGEST, MAX_DEPTH, MAX_RECORD_BYTES
 from verifier.checks.results import Outcome, Unusable
 
 SEPARATORS = ",;\t|"
@@ -53,8 +53,11 @@ class Table:
         while self.header and not self.header[-1]:
             self.header.pop()
 
-    def rows(self) -> Iterator[tuple[int, list[str]]]:
-        """Each row's line and cells, as many as the header has. Empty rows and repeated headers are left out."""
+    def rows(self, hashed: bool = False) -> Iterator[tuple[int, list[str]]]:
+        """Each row's line and cells, as many as the header has. Empty rows and repeated headers are left out.
+
+        If the records are `hashed`, the verdict speaks for them all, so none may be passed over as a title.
+        """
         held, width, line = 0, len(self.header), 1
 
         def lines() -> Iterator[str]:
@@ -73,6 +76,9 @@ class Table:
                 if index == self._header_at or not any(map(str.strip, row)) or self._is_header(row):
                     continue
                 if index < self._header_at:
+                    if hashed and any(map(DIGEST.search, row)):
+                        advice = "Keep each export in a file of its own."
+                        raise Unusable(f"Line {start:,} holds a hash, but lies above the header. {advice}")
                     self.skip(start)
                     continue
                 if len(row) == 1 and row[0].strip() in ("```", "\x1a"):

@@ -138,3 +138,9 @@ def test_a_missing_column_is_named_and_the_file_is_not_taken_for_a_plain_log(tmp
 def test_day_numbers_that_were_rounded_are_refused_and_not_called_tampering(tmp_path):
     with pytest.raises(Unusable, match="rounded"):
         judge(with_times(tmp_path, lambda moment: f"{moment.timestamp() / 86400 + 25569:.2f}"))
+
+
+def test_records_above_a_fuller_header_are_not_passed_over_as_titles(tmp_path):
+    tampered = as_csv([row[:-1] for row in rows_of(CSV / "edited-output.csv")])
+    with pytest.raises(Unusable, match="Line 2 holds a hash, but lies above the header"):
+        judge(save(tmp_path, tampered + as_csv(rows_of(CSV / "intact-2.csv"))))

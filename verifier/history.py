@@ -87,6 +87,8 @@ def gather(outcome: Outcome, session_id: str, store: StoreView, log_scanned: boo
         outcome.unproved("log_broken", message)
     if gathered.log_fault or gathered.unproved or may_hide:
         outcome.limit("log_broken", f"The site log is broken: {gathered.log_fault or 'some entries cannot be proved.'}")
+    elif stored and prover.damaged_since(stored[0]) and not gathered.history.of_kind("adopt"):
+        outcome.limit("log_broken", "A site log was found damaged, and may have held more about this session.")
 
     total = len(stored)
     status = "failed" if outcome.finding_count > findings_before else "passed"
@@ -110,6 +112,10 @@ class _Prover:
 
     def order(self, entry: LogEntry | EntryRow) -> tuple[int, int]:
         return self.logs[entry.log].generation if entry.log in self.logs else 0, entry.position
+
+    def damaged_since(self, entry: LogEntry) -> bool:
+        """Whether the last full scan found a fault in this entry's log or a later one."""
+        return any(log.fault and log.generation >= self.order(entry)[0] for log in self.logs.values())
 
     def judge(self, entry: LogEntry) -> bool | Finding:
         """True if proved; a finding if this very entry is false; False if damage elsewhere hides the answer."""

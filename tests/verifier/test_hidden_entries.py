@@ -88,3 +88,16 @@ def test_an_unproved_erasure_with_nonsense_in_it_is_no_crash(site, ranges):
         Record.objects.update(salt=None, body=None)
     slip_in_erasure(session, sitelog.current().name, 99, ranges)
     assert site.verify(session)["verdict"] == "tampered"
+
+
+def test_a_verdict_hidden_after_the_seal_leaves_a_limit_for_good_once_an_audit_has_seen_it(site):
+    session = site.session()
+    notes(70)
+    sitelog.append("verdict", project=session.project_id, session=session.id, facts={"verdict": "tampered"})
+    notes(70)
+    site.sql("UPDATE ledger_logentry SET session = NULL WHERE kind = 'verdict'")
+    logscan.scan(sitelog.current().name)
+    assert "log_broken" in site.verify(session)["limits"]
+    succession.start_successor(None, "")
+    assert "log_broken" in site.verify(session)["limits"]
+    assert "log_broken" not in site.verify(site.session())["limits"]

@@ -9,6 +9,7 @@ from ledger.models import Log, LogEntry
 from verifier.anchors import configured, filing
 from verifier.anchors.comparing import compare, lost_log
 from verifier.checks.receipts import BadReceipt, log_id
+from verifier.erasure import holds, retention
 from verifier.models.anchors import AnchorReceipt
 
 
@@ -44,4 +45,9 @@ def start_successor(actor: str | None, reason: str, *, store_is_lost: bool = Fal
     """A store that is merely away must not be replaced by an empty one, so losing it has to be said outright."""
     if not store_is_lost:
         sitelog.fault()
-    return succession.start_successor(actor, reason, dispute())
+    successor = succession.start_successor(actor, reason, dispute())
+    with sitelog.writing() as log:
+        log.begin()  # so that nothing is released or changed between reading and restating it
+        holds.restate(log, actor)
+        retention.restate(log, actor)
+    return successor

@@ -7,11 +7,12 @@ from typing import Any
 from django.db import transaction
 from django.dispatch import Signal
 
-from ledger import blobs, clock, erasure, logscan, reading, sessions, sitelog, store
-from ledger.errors import Conflict, LogBroken
+from ledger import blobs, clock, erasure, reading, sessions, sitelog, store
+from ledger.errors import Conflict
 from ledger.models import Record
 from verifier import jobs, verdicts, verification
 from verifier.erasure import holds, scope, searches
+from verifier.erasure.safeguards import Safeguards
 from verifier.imports import originals
 from verifier.models.erasure import Erasure
 from verifier.reports import storage
@@ -34,22 +35,22 @@ def locked(erasure_id: str) -> Erasure:
     return genuine(Erasure.objects.select_for_update().get(id=erasure_id))
 
 
-def commit(request: Erasure, by: Any | None) -> None:
-    """Log the erasure and blank the bodies. `by` is the approver, or None where retention is the authority."""
+def commit(request: Erasure, by: Any | None, period_set_at: str | None = None) -> None:
+    """Log the erasure and blank the bodies. `by` is the approver, or None where a retention period is the authority."""
     holds.require_none(request.project, request.targets)
-    # A hold that someone has hidden in the log shows only in a full scan. Retention has just made one.
-    if by is not None and (fault := logscan.scan(sitelog.current().name).fault):
-        raise LogBroken(fault)
+    safeguards = Safeguards()
     # Erasing a body also erases the sign that it was changed, so that is put on record first.
-    before = _verify(request)
+    before, projects = _verify(request)
     terms = searches.occurring_in(request.targets)
     with sitelog.writing() as log:
         request = locked(request.id)
         if request.status != "pending":
             return
         targets = [sessions.locked(session_id) for session_id in sorted(request.targets)]
-        log.begin()
-        holds.require_none(request.project, request.targets)  # again, now that none can be placed meanwhile
+        safeguards.catch_up(log.begin())
+        safeguards.require_no_hold(projects, request.targets)
+        if by is None:
+            safeguards.require_period(request.project, period_set_at)
         request.removed = {
             "records": sum(line.records for line in scope.preview(request.targets)),
             "search_terms": searches.blank(terms),
@@ -115,6 +116,12 @@ def _delete_blobs(session_id: str) -> int:
     return len(leftovers) + blobs.delete(session_id, owners)
 
 
-def _verify(request: Erasure) -> dict[str, str]:
+def _verify(request: Erasure) -> tuple[dict[str, str], set[str]]:
+    """Each session's verdict, and the projects that the log puts them in: a row may have been moved to another."""
+    found, projects = {}, {request.project}
     with originals.checked_once():
-        return {id_: verdicts.record(verification.verify(id_), "erasure").verdict for id_ in request.targets}
+        for session_id in request.targets:
+            subject = verification.verify(session_id)
+            found[session_id] = verdicts.record(subject, "erasure").verdict
+            projects.update(entry.project for entry in subject.history.entries)
+    return found, projects

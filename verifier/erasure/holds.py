@@ -49,7 +49,17 @@ def in_force(project_ids: Collection[str] | None = None, session_id: str | None 
         entries = entries.filter(Q(session=None) | Q(session=session_id))
     shown = [reading.entry(entry.row()) for entry in entries.order_by("-at")]
     released = {entry.facts["hold"] for entry in shown if entry.row.kind == "release" and entry.facts}
-    return [_hold(entry) for entry in shown if entry.row.kind == "hold" and entry.facts.get("hold") not in released]
+    found = [_hold(entry) for entry in shown if entry.row.kind == "hold" and entry.facts.get("hold") not in released]
+    first = {hold.id: hold for hold in found}  # a successor log repeats them
+    return [hold for hold in found if not hold.id or first[hold.id] is hold]
+
+
+def restate(log: sitelog.Writer, actor: str | None) -> None:
+    """In a successor log. An earlier log may be damaged for good, so a hold hidden there would stop no erasure."""
+    for hold in in_force():
+        if hold.id:
+            about = {"project": hold.project, "session": hold.session, "actor": actor}
+            log.append("hold", facts={"hold": hold.id}, body={"name": hold.placed_by, "reason": hold.reason}, **about)
 
 
 def _hold(entry: reading.ShownEntry) -> Hold:
@@ -64,5 +74,9 @@ def blocking(project_id: str, session_ids: Collection[str]) -> list[Hold]:
 
 def require_none(project_id: str, session_ids: Collection[str]) -> None:
     if found := blocking(project_id, session_ids):
-        what = "this project" if found[0].session is None else f"session {found[0].session}"
-        raise Conflict("legal_hold", f"A legal hold on {what} blocks all erasure. It must be released first.")
+        raise refusal(found[0].session)
+
+
+def refusal(session_id: str | None) -> Conflict:
+    what = "this project" if session_id is None else f"session {session_id}"
+    return Conflict("legal_hold", f"A legal hold on {what} blocks all erasure. It must be released first.")

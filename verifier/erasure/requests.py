@@ -33,6 +33,8 @@ def approve(erasure_id: str, by: Any) -> Erasure:
     if by.is_person(erasure.requested_by_name) or by.id == erasure.requested_by:
         raise Forbidden("own_request", "You asked for this erasure, so another officer must approve it.")
     if erasure.status == "pending":
+        if erasure.basis != "request":
+            raise Conflict("not_requested", "No officer asked for this erasure, so one approval is not enough.")
         carrying_out.commit(erasure, by)
     if get(erasure_id).status == "rejected":
         raise Conflict("already_decided", "This request was rejected. Make a new one.")

@@ -5,8 +5,8 @@ from datetime import timedelta
 
 from django.db.models import QuerySet
 
-from ledger import clock, logscan, reading, sitelog
-from ledger.errors import Invalid, LogBroken
+from ledger import clock, inputs, reading, sitelog
+from ledger.errors import Invalid
 from ledger.format import evidence, times
 from ledger.models import LogEntry, Session
 from verifier import verification
@@ -52,6 +52,17 @@ def set_period(project_id: str, days: int | None, actor: str) -> Policy:
     return of_project(project_id)
 
 
+def projects_with_one() -> set[str]:
+    """Those that have a period, or once had."""
+    return set(filter(inputs.is_id, LogEntry.objects.filter(kind="retention").values_list("project", flat=True)))
+
+
+def restate(log: sitelog.Writer, actor: str | None) -> None:
+    """In a successor log. The notice starts again, since a later change may have been lost in the break."""
+    for project_id in sorted(projects_with_one()):
+        log.append("retention", project=project_id, actor=actor, facts={"days": of_project(project_id).days})
+
+
 def outlived(project_id: str, policy: Policy) -> QuerySet[Session]:
     sealed_long_ago = Session.objects.filter(
         project_id=project_id, created_at__lt=policy.cutoff, sealed_at__lt=policy.cutoff
@@ -64,9 +75,6 @@ def dispose(project_id: str) -> Erasure | None:
     policy = of_project(project_id)
     if policy.applies_from is None or clock.now() < policy.applies_from or not outlived(project_id, policy).exists():
         return None
-    # A hold, or a longer period, that someone has hidden in the log shows only in a full scan.
-    if fault := logscan.scan(sitelog.current().name).fault:
-        raise LogBroken(fault)
     held = {hold.session for hold in holds.in_force([project_id])}
     if None in held:
         return None
@@ -84,7 +92,7 @@ def dispose(project_id: str) -> Erasure | None:
         project=project_id, targets=targets, reason=reason, basis="retention", requested_at=clock.now()
     )
     try:
-        carrying_out.commit(request, None)
+        carrying_out.commit(request, None, policy.set_at)
     finally:
         Erasure.objects.filter(id=request.id, status="pending").delete()
     return carrying_out.finish(request.id)

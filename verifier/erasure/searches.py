@@ -19,7 +19,7 @@ _OVERLAP = 512
 
 def occurring_in(targets: scope.Targets) -> set[str]:
     """The logged terms of which some word occurs in what is about to be erased."""
-    terms = {term for logged in _logged().values_list("terms", flat=True).distinct() for term in logged or []}
+    terms = {term for logged in _logged().values_list("terms", flat=True).distinct() for term in _texts(logged)}
     words_of = {term: _telling_words(term) for term in terms - {ERASED}}
     absent = set().union(*words_of.values())
     for vocabulary in _vocabularies(_content(targets)) if absent else ():
@@ -30,14 +30,19 @@ def occurring_in(targets: scope.Targets) -> set[str]:
 def blank(terms: set[str]) -> int:
     changed = 0
     for event_id, logged in list(_logged().values_list("id", "terms")) if terms else ():
-        if terms.intersection(logged or []):
-            kept = [ERASED if term in terms else term for term in logged]
+        if terms.intersection(_texts(logged)):
+            kept = [ERASED if isinstance(term, str) and term in terms else term for term in logged]
             changed += AccessEvent.objects.filter(id=event_id).update(terms=kept)
     return changed
 
 
 def _logged() -> QuerySet[AccessEvent]:
     return AccessEvent.objects.filter(terms__isnull=False)
+
+
+def _texts(logged: object) -> list[str]:
+    """A damaged row must not stop an erasure."""
+    return [term for term in logged if isinstance(term, str)] if isinstance(logged, list) else []
 
 
 def _telling_words(term: str) -> set[str]:

@@ -5,7 +5,6 @@ from functools import partial
 
 from ledger import clock
 from ledger.format import times
-from ledger.models import LogEntry
 from verifier import jobs, schedule
 from verifier.erasure import carrying_out, requests, retention
 from verifier.models import Job
@@ -41,5 +40,5 @@ def finish_interrupted() -> None:
 
 @schedule.every(24 * 3600)
 def queue_disposals() -> None:
-    for project_id in set(LogEntry.objects.filter(kind="retention").values_list("project", flat=True)):
+    for project_id in retention.projects_with_one():
         jobs.enqueue("disposal", project=project_id, bulk=True)

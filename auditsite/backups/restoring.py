@@ -17,6 +17,7 @@ from ledger.format.notes import NoteError
 from verifier.anchors import alarm, configured
 from verifier.audit import outside
 from verifier.checks.results import Outcome, Unusable
+from verifier.erasure import reminders, scope
 
 
 @dataclass
@@ -26,6 +27,7 @@ class Restored:
     set_aside: str | None = None
     notes: list[str] = field(default_factory=list)
     alarm: str | None = None
+    to_erase_again: list[str] = field(default_factory=list)
 
 
 def restore(source: Path, key_files: keyfile.Contents | None, *, replace: bool, without_keys: bool) -> Restored:
@@ -59,6 +61,7 @@ def restore(source: Path, key_files: keyfile.Contents | None, *, replace: bool, 
             restored.set_aside = databases.load(Path(backup.archive.extract("database", work)))
     if not without_keys:
         firstrun.prepare()
+        restored.to_erase_again = [f"{id_}: {scope.in_words(ranges)}" for id_, ranges in reminders.undone()]
         _ask_the_anchors(restored)
         state = alarm.state()
         restored.alarm = state[1] if state else None

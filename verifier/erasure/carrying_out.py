@@ -11,7 +11,7 @@ from ledger import blobs, clock, erasure, reading, sessions, sitelog, store
 from ledger.errors import Conflict
 from ledger.models import Record
 from verifier import jobs, verdicts, verification
-from verifier.erasure import holds, scope, searches
+from verifier.erasure import holds, reminders, scope, searches
 from verifier.erasure.safeguards import Safeguards
 from verifier.imports import originals
 from verifier.models.erasure import Erasure
@@ -76,6 +76,7 @@ def finish(erasure_id: str) -> Erasure:
     request = genuine(Erasure.objects.get(id=erasure_id))
     if request.status != "erasing":
         return request
+    reminders.keep(request)
     removed: Counter[str] = Counter()
     reports: set[str] = set()
     for session_id in request.targets:

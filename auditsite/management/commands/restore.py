@@ -38,6 +38,9 @@ class Command(OfflineCommand):
             self.stdout.write(f"The database that was here is now {restored.set_aside}.")
         for note in restored.notes:
             self.stdout.write(note)
+        if restored.to_erase_again:
+            self.stdout.write("\nErased content is back in these sessions. Have two officers erase it again:")
+            self.stdout.write("\n".join(f"  {line}" for line in restored.to_erase_again))
         if options["without_keys"]:
             self.stdout.write("Next, run `counterfoil rotate-key --lost`.")
         elif restored.alarm:

@@ -13,6 +13,7 @@ from ledger import heads, keys, rotation, sealing, sitelog, triggers
 from ledger.errors import LogBroken, StoreUnreachable
 from ledger.models import LogEntry, Session
 from tests.assurance import anchor, audit, command, folder_anchor
+from tests.erasing import erased
 from tests.servers import require
 from verifier.alerts import recipients
 from verifier.anchors import alarm
@@ -162,3 +163,20 @@ def test_data_can_be_restored_after_the_keys_are_lost(site, files, settings):
     command("restore", files[0], "--without-keys")
     command("rotate_key", "--lost")
     assert site.verify(session)["verdict"] == "verified"
+
+
+def test_a_restore_names_the_erasures_that_it_has_undone(site, files, no_typesetting):
+    before, whole, part = site.session(), site.session(), site.session()
+    erased(site, before.id)
+    command("backup", files[0])
+    later = site.session()
+    erased(site, whole.id), erased(site, part.id, [1, 2]), erased(site, later.id)
+    output = command("restore", files[0], "--replace")[1]
+    assert f"{whole.id}: The whole session" in output and f"{part.id}: Records 1 to 2" in output
+    assert before.id not in output and later.id not in output
+
+    command("successor_log", "--reason", "Restored Monday's backup")
+    erased(site, whole.id)
+    command("backup", files[1])
+    output = command("restore", files[1], "--replace")[1]
+    assert whole.id not in output and part.id in output

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ledger import inputs
+from ledger import clock, inputs
 from ledger.format import canonical, evidence
 from ledger.format.evidence import RecordRow, SessionRow
 from ledger.format.notes import Head
@@ -27,6 +27,14 @@ class Subject:
     """By log name, the signed head under which `history.entries` were proved."""
     chain: Chain | None = None
     """Set once every record has been read."""
+
+    @classmethod
+    def unreadable(
+        cls, session_id: str, message: str = "Verify could not read this session. See the worker's log."
+    ) -> "Subject":
+        subject = cls(session_id, clock.now())
+        subject.outcome.unproved("check_failed", message)
+        return subject
 
     @property
     def origin(self) -> dict[str, Any] | None:

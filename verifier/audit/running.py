@@ -18,7 +18,8 @@ from ledger.search import checking
 from verifier import jobs
 from verifier.alerts import raising
 from verifier.audit import logs, outside, sessions
-from verifier.audit.sessions import Part, Tally
+from verifier.audit.parts import Part, Ranges, known_only_to_the_store
+from verifier.audit.sessions import Tally
 from verifier.checks.results import Check, Finding, Outcome, Status
 from verifier.imports import originals
 from verifier.models import Job
@@ -90,12 +91,12 @@ def _gather(audit_id: str) -> None:
         audit = Audit.objects.filter(id=audit_id).first()
         if audit is None or "site" not in audit.trusted or "result" in audit.trusted:
             return
-        tally, lost = Tally(), audit.trusted["parts"]
-        for part in AuditPart.objects.filter(audit=audit_id, id__startswith=f"{audit_id}/").iterator(100):
-            if "tally" in part.trusted:
+        tally, awaited = Tally(), {f"{audit_id}/{number}" for number in range(audit.trusted["parts"])}
+        for part in AuditPart.objects.filter(audit=audit_id).iterator(100):
+            if part.id in awaited and "tally" in part.trusted:
                 tally.add(part.trusted["tally"])
-                lost -= 1
-        _finish(audit, tally, lost)
+                awaited.remove(part.id)
+        _finish(audit, tally, len(awaited))
         AuditPart.objects.filter(audit=audit_id).delete()
 
 
@@ -106,14 +107,14 @@ def _new(audit_id: str, trigger: str, by: Any) -> Audit:
 
 def _check_site(audit: Audit) -> list[Part]:
     outcome = Outcome(details={"warnings": []})
-    logs.check_logs(outcome)
+    ranges = Ranges()
+    parts = list(ranges.parts(logs.check_logs(outcome, ranges.count)))
     outside.check_anchors(outcome)
     for warning in checking.check_and_mend():
         logs.warn(outcome, warning)
     raising.about_site(outcome)
-    parts = list(sessions.ranges())
     try:
-        parts += sessions.known_only_to_the_store()
+        parts += known_only_to_the_store()
     except StoreUnreachable as error:
         outcome.unproved("store_unreachable", str(error))
     site = {**outcome.as_json(), "reasons": outcome.reasons, "limits": outcome.limits}
@@ -151,6 +152,8 @@ def _conclude(outcome: Outcome, tally: Tally) -> None:
         outcome.fail(Finding("sessions_tampered", sessions_of("tampered", "was tampered with", "were tampered with")))
     if tally.total("unverified"):
         outcome.unproved("sessions_unverified", sessions_of("unverified", *["could not be proved"] * 2))
+    if tally.missed_entries:
+        outcome.unproved("audit_incomplete", "Log entries were hidden or damaged while this audit ran. Run it again.")
     if not tally.total():
         outcome.unproved("empty", "This site holds no sessions yet, so there is nothing to verify.")
     if tally.wrong_hints:

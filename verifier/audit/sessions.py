@@ -1,60 +1,29 @@
-"""The audit's last step: verify every session that anything remembers, in parts that workers can share."""
+"""The audit's last step: verify the sessions of one part, and add up what the parts found."""
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Sequence
 from typing import Any
 
 from django.db import InterfaceError, OperationalError
 
-from ledger import clock, inputs, logscan, seals
+from ledger import clock, logscan
 from ledger.errors import NotFound
 from ledger.format.merkle import Frontier
-from ledger.models import LogEntry, Record, Session
 from ledger.trees import STORED_FROM_LEVEL, from_hex
 from verifier import verdicts, verification
 from verifier.alerts import raising
+from verifier.audit import parts
+from verifier.audit.parts import Part
 from verifier.checks.results import Finding
 from verifier.inspection import Inspection, Subject
 from verifier.models import Standing
 
-PART_SIZE = 50
 MAX_NAMED = 1000
 STATES = ("tampered", "vanished", "unverified", "verified", "open", "inconclusive")
 _FAULTS_OF_OURS = {"store_unreachable", "key_unavailable", "log_broken", "unknown_entry", "unknown_format"}
 
-Part = dict[str, Any]
-"""`start` and `end`, bounds on ids of which either may be None; or `ids`."""
-
 logger = logging.getLogger(__name__)
-
-
-def ranges() -> Iterator[Part]:
-    """Together they cover every id that could exist, so no table's word is taken for which sessions there are."""
-    start = None
-    ids = Session.objects.order_by("id").values_list("id", flat=True).iterator(2048)
-    for end in list(islice(filter(inputs.is_id, ids), PART_SIZE, None, PART_SIZE)):
-        yield {"start": start, "end": end}
-        start = end
-    yield {"start": start, "end": None}
-
-
-def known_only_to_the_store() -> Iterator[Part]:
-    sealed = filter(inputs.is_id, seals.session_ids())
-    while batch := set(islice(sealed, 500)):
-        batch -= set(Session.objects.filter(id__in=batch).values_list("id", flat=True))
-        if unknown := sorted(batch - _in_database(**{"in": batch})) if batch else None:
-            yield {"ids": unknown}
-
-
-def _in_database(**conditions: Any) -> set[str]:
-    found: set[str] = set()
-    columns = (Session, "id"), (LogEntry, "session"), (Record, "session_id"), (Standing, "session_id")
-    for model, column in columns:
-        rows = model.objects.filter(**{f"{column}__{test}": value for test, value in conditions.items()})
-        found.update(rows.order_by().values_list(column, flat=True).distinct())
-    return found
 
 
 class Tally:
@@ -64,44 +33,56 @@ class Tally:
         self.counts: dict[str, Counter[str]] = defaultdict(Counter)
         self.named: list[dict[str, Any]] = []
         self.wrong_hints = 0
+        self.missed_entries = 0
 
     def add(self, other: dict[str, Any]) -> None:
         for project, counts in other["counts"].items():
             self.counts[project].update(counts)
-        self.named = sorted([*self.named, *other["named"]], key=lambda row: STATES.index(row["state"]))[:MAX_NAMED]
+        self.name(*other["named"])
         self.wrong_hints += other["wrong_hints"]
+        self.missed_entries += other.get("missed_entries", 0)
+
+    def name(self, *sessions: dict[str, Any]) -> None:
+        """Keeps the gravest."""
+        self.named = sorted([*self.named, *sessions], key=lambda row: STATES.index(row["state"]))[:MAX_NAMED]
 
     def total(self, *states: str) -> int:
         return sum(counts[state] for counts in self.counts.values() for state in states or STATES)
 
     def as_json(self) -> dict[str, Any]:
         counts = {project: dict(counts) for project, counts in self.counts.items()}
-        return {"counts": counts, "named": self.named, "wrong_hints": self.wrong_hints}
+        faults = {"wrong_hints": self.wrong_hints, "missed_entries": self.missed_entries}
+        return {"counts": counts, "named": self.named, **faults}
 
 
 def verify_part(part: Part) -> Tally:
-    bounds = {test: part[name] for test, name in (("gte", "start"), ("lt", "end")) if part.get(name)}
-    tally = Tally()
-    for session_id in part.get("ids") or sorted(_in_database(isnull=False, **bounds)):
+    tally = _verify_part(part, log_scanned=True)
+    # An entry that was there for the scan and is gone now: the scan no longer vouches for these sessions.
+    return _verify_part(part, log_scanned=False) if tally.missed_entries else tally
+
+
+def _verify_part(part: Part, log_scanned: bool) -> Tally:
+    tally, unseen = Tally(), part.get("entries", 0)
+    for session_id in parts.session_ids(part):
         try:
-            subject = verification.verify(session_id, witness=_Subtrees, log_scanned=True)
+            subject = verification.verify(session_id, witness=_Subtrees, log_scanned=log_scanned)
             tally.wrong_hints += subject.outcome.details.pop("wrong_hints", 0)
             verdicts.record(subject, "audit")
         except NotFound:
             if (remembered := _remembered_by_a_verdict(session_id)) is None:
-                if "ids" in part or Standing.objects.filter(session_id=session_id).exists():
+                if "ids" not in part and Standing.objects.filter(session_id=session_id).exists():
                     continue
-                remembered = Subject(session_id, clock.now())
-                remembered.outcome.unproved("check_failed", "A row names a session by an id that cannot be read.")
+                remembered = Subject.unreadable(session_id, "A row or a seal names a session that cannot be read.")
             subject = remembered
         except (OperationalError, InterfaceError):
             raise
         except Exception:
             # One row that nothing can read must not be a way to stop the audit.
             logger.exception("The audit could not verify a session.")
-            subject = Subject(session_id, clock.now())
-            subject.outcome.unproved("check_failed", "Verify could not read this session. See the worker's log.")
+            subject = Subject.unreadable(session_id)
+        unseen -= parts.scanned_among(part, subject.history.entries)
         _count(tally, subject)
+    tally.missed_entries = max(unseen, 0)
     return tally
 
 
@@ -121,7 +102,7 @@ def _count(tally: Tally, subject: Subject) -> None:
     tally.counts[subject.project or ""][state] += 1
     if state in ("tampered", "vanished", "unverified"):
         entries = subject.history.entries
-        tally.named.append(
+        tally.name(
             {
                 "id": subject.id,
                 "project": subject.project,

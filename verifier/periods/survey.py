@@ -8,7 +8,6 @@ from urllib.parse import quote
 
 from django.db import InterfaceError, OperationalError
 
-from ledger import clock
 from verifier import verdicts, verification
 from verifier.checks.results import Check, Outcome
 from verifier.imports import originals
@@ -150,9 +149,7 @@ def _verify(member: Member, job: Job) -> Subject:
     except Exception:
         # One row that nothing can read must not be a way to stop the report.
         logger.exception("A period report could not verify a session.")
-        subject = Subject(member.id, clock.now())
-        subject.outcome.unproved("check_failed", "Verify could not read this session. See the worker's log.")
-        return subject
+        return Subject.unreadable(member.id)
     verdicts.record(subject, "report", job)
     return subject
 

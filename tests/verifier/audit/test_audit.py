@@ -3,15 +3,18 @@ from datetime import timedelta
 
 import pytest
 
-from ledger import clock, database, sitelog
-from ledger.models import LogEntry
+from ledger import clock, database, seals, sitelog
+from ledger.errors import StoreUnreachable
+from ledger.models import Log, LogEntry
 from tests import attacks
 from tests.assurance import audit, codes, command
 from tests.servers import counterfoil, wait_for
+from tests.verifier.test_hidden_entries import rewritten_then_sealed
 from verifier import jobs, verification
 from verifier.alerts import watch
-from verifier.audit import running, sessions
-from verifier.models import Job
+from verifier.anchors import alarm
+from verifier.audit import parts, running, sessions
+from verifier.models import Job, Standing
 from verifier.models.audits import Audit, AuditPart
 from verifier.tasks.audit import audit_nightly
 
@@ -25,7 +28,7 @@ def queue(monkeypatch):
     """Jobs wait here until the test runs them, as they would for a worker."""
     waiting = []
     monkeypatch.setattr(jobs, "_send", lambda job_id, bulk: waiting.append(job_id))
-    monkeypatch.setattr(sessions, "PART_SIZE", 2)
+    monkeypatch.setattr(parts, "PART_SIZE", 2)
     monkeypatch.setattr(running, "_QUEUED_PARTS", 2)
     return waiting
 
@@ -187,3 +190,55 @@ def test_a_record_whose_session_id_cannot_be_read_is_not_passed_over(site):
     unreadable = b"\xff" if database.is_sqlite() else "no such session"
     site.sql(f"INSERT INTO ledger_record (session_id, {columns}) SELECT %s, {columns} FROM ledger_record", unreadable)
     assert audit()["verdict"] == ("unverified" if database.is_sqlite() else "tampered")
+
+
+def after_the_scan(monkeypatch, action):
+    check_site = running._check_site
+    monkeypatch.setattr(running, "_check_site", lambda audit: (check_site(audit), action())[0])
+
+
+def test_an_entry_that_is_shown_only_to_the_scan_gives_no_clean_audit(site, monkeypatch):
+    session = rewritten_then_sealed(site, "disowned")
+    site.sql("UPDATE ledger_logentry SET session = %s WHERE kind = 'progress'", session.id)
+    after_the_scan(monkeypatch, lambda: site.sql("UPDATE ledger_logentry SET session = NULL WHERE kind = 'progress'"))
+    assert audit()["verdict"] == "unverified"
+    assert Standing.objects.get().reason == "log_broken"
+
+
+def test_a_session_that_is_wiped_after_the_scan_gives_no_clean_audit(site, monkeypatch):
+    gone = site.session(0, seal=False)
+    with sitelog.writing() as log:
+        for _ in range(70):  # so that it spoils no other proof
+            log.append("note", facts={})
+    site.session()
+    site.sql("DELETE FROM ledger_session WHERE id = %s", gone.id)
+    after_the_scan(
+        monkeypatch, lambda: site.sql("UPDATE ledger_logentry SET session = NULL WHERE session = %s", gone.id)
+    )
+    assert audit()["reason"] == "audit_incomplete"
+
+
+def test_a_session_that_only_the_store_knows_is_not_forgotten_in_an_outage(site, monkeypatch):
+    def away(session_id):
+        raise StoreUnreachable("it is away")
+
+    monkeypatch.setattr(seals, "read", away)
+    assert sessions.verify_part({"ids": [site.project.id]}).total("unverified") == 1
+
+
+@pytest.mark.parametrize("how", ["removed", "cut short"])
+def test_an_earlier_log_must_stay_as_long_as_its_successor_found_it(site, how):
+    site.agent, site.project
+    first = sitelog.current()
+    size = sitelog.signed_head(first).size
+    sitelog.append("note", facts={})
+    for head in (site.store / "heads").iterdir():
+        head.unlink()
+    alarm.start_successor(None, "The heads were lost")
+    site.session()
+    assert audit()["verdict"] == "verified"
+    site.sql("DELETE FROM ledger_logentry WHERE log = %s AND position >= %s", first.name, size * (how == "cut short"))
+    with site.tampering():
+        earlier = Log.objects.filter(name=first.name)
+        earlier.update(note=first.note) if how == "cut short" else earlier.delete()
+    assert codes(audit()) == ["log_changed"]

@@ -47,13 +47,17 @@ def issue(
     progress: Progress | None = None,
 ) -> Report:
     """`sessions` are verified and enclosed. `quotes` names any others whose content `compose` prints or attaches."""
-    report = _begin(job, kind, {*sessions, *quotes})
+    about = {name: getattr(job, name) for name in ("project", "requested_by", "requested_by_name")}
+    about |= {"kind": kind, "session": job.session if list(sessions) == [job.session] else None}
+    report = _begin(job, about, {*sessions, *quotes})
     for _ in range(ATTEMPTS):
         if report.issued_at:
             break
         Report.objects.filter(id=report.id, issued_at=None).update(erased_at=None)
+        # What gets signed is never read back from the row, which someone else could have written.
+        fresh = Report(id=job.id, **about)
         with closing(Packer(clock.moment())) as packer, suppress(enclosing.EvidenceMoved):
-            _Issue(job, report, packer, progress).run(compose, list(dict.fromkeys(sessions)))
+            _Issue(job, fresh, packer, progress).run(compose, list(dict.fromkeys(sessions)))
         report = Report.objects.get(id=report.id)
         names = storage.name(report.id, report.pdf_sha256, "pdf"), storage.name(report.id, report.bundle_sha256, "zip")
         storage.delete_files(report.id, keep=() if report.erased_at else names)
@@ -63,10 +67,9 @@ def issue(
 
 
 @transaction.atomic
-def _begin(job: Job, kind: str, covered: set[str]) -> Report:
+def _begin(job: Job, about: dict[str, Any], covered: set[str]) -> Report:
     """Say which sessions the report covers before reading any, so that no erasure can miss it."""
-    about = {name: getattr(job, name) for name in ("project", "session", "requested_by", "requested_by_name")}
-    report, _ = Report.objects.get_or_create(id=job.id, defaults={"kind": kind, **about})
+    report, _ = Report.objects.get_or_create(id=job.id, defaults=about)
     covers = (ReportCover(session=session_id, report=report) for session_id in covered)
     ReportCover.objects.bulk_create(covers, batch_size=400, ignore_conflicts=True)
     return report
@@ -182,7 +185,7 @@ class _Issue:
         report = self.report
         report.issued_at = at
         report.mac = keys.mac("report", *report.signed_values())
-        columns = ("issued_at", "opened_at", "log", "log_size", "pdf_sha256", "bundle_sha256", "details", "mac")
+        columns = [field.attname for field in Report._meta.concrete_fields if not field.primary_key]
         with sitelog.writing() as log:
             database.lock("site log")
             ours = Report.objects.filter(id=report.id, issued_at=None, erased_at=None)

@@ -133,3 +133,15 @@ def test_a_site_may_supply_its_own_certificate(site, settings, tmp_path):
         assert [message.id for message in identity.check_settings()] == ["reports.W001"]
         job = jobs.enqueue("report", project=session.project_id, session=session.id)
     assert "valid only from" in Job.objects.get(id=job.id).error["detail"]
+
+
+@pytest.mark.parametrize("forged", ["report", "job"])
+def test_a_report_cannot_be_filed_under_a_session_that_it_did_not_verify(site, no_typesetting, forged):
+    sound, other = site.session(), site.session()
+    job = job_for(other if forged == "job" else sound)
+    if forged == "report":
+        Report.objects.create(id=job.id, kind="session", session=other.id, requested_by_name="Someone else")
+    issuing.issue(job, "session", session_report.compose, sessions=[sound.id])
+    report = Report.objects.get()
+    assert report.authentic and report.session != other.id and report.requested_by_name == ""
+    assert reading.proved_entries(other.id, "report") == []

@@ -96,9 +96,11 @@ def reopen(exception: ExceptionFile, by: Someone, note: Any) -> ExceptionFile:
 
 def _is_gone(exception: ExceptionFile) -> bool:
     latest = verdicts.latest(exception.session)
+    if latest is None or latest.at < exception.opening.facts["found_at"]:
+        return False
     # While anything is wrong or unread, one finding may merely have given way to another.
     unread = ("result_altered", "store_unreachable")
-    return latest is not None and latest.result["verdict"] != "tampered" and latest.result["reason"] not in unread
+    return latest.result["verdict"] != "tampered" and latest.result["reason"] not in unread
 
 
 def _append(

@@ -150,3 +150,13 @@ def test_erasing_the_session_erases_names_and_notes(site, officer, tampered):
     assert (exception["owner"], exception["steps"][0]["state"]) == ("(name erased)", "erased")
     assert [(one["meaning"], one["by"]) for one in officer.get("signoffs/").json()["results"]] == [("escalated", None)]
     assert not [file for file in site.home.rglob("*") if file.is_file() and b"MARKER-" in file.read_bytes()]
+
+
+def test_a_check_from_before_the_finding_does_not_show_that_it_is_gone(site, officer):
+    session = site.session()
+    site.verify(session)
+    attacks.edit_record(site, session, 1)
+    site.verify(session)
+    route = opened(officer, session)
+    site.sql("DELETE FROM verifier_verification WHERE verdict = 'tampered'")
+    assert resolve(officer, route, "restored").json().get("code") == "still_tampered"

@@ -4,6 +4,7 @@ import pytest
 
 from tests.foreign_files import JSON, cases, entries, h, judge, naive_root, save, write_agentledger
 from verifier.checks.foreign import jsonstream
+from verifier.checks.foreign.agentledger import record_hash
 from verifier.checks.foreign.hashchain import Tree
 from verifier.checks.results import Unusable
 
@@ -128,3 +129,15 @@ def test_where_the_reading_buffer_ends_changes_nothing(monkeypatch, size):
     whole = [(judge(JSON / name), entries(JSON / name)) for name in names]
     monkeypatch.setattr(jsonstream, "_CHUNK", size)
     assert [(judge(JSON / name), entries(JSON / name)) for name in names] == whole
+
+
+def test_a_code_page_that_left_only_question_marks_is_named_as_the_cause(tmp_path):
+    export = json.loads(write_agentledger(tmp_path / "a", 1).read_bytes())
+    (record,) = export["records"]
+    record["reasoning"] = "返金"
+    record["hash"] = record_hash(record)
+    export["session"]["merkleRoot"] = naive_root([record["hash"]])
+    text = json.dumps(export, ensure_ascii=False)
+    assert judge(save(tmp_path, text))["verdict"] == "verified"
+    assert judge(save(tmp_path, text.encode("cp1252", "replace")))["reason"] == "resaved"
+    assert judge(save(tmp_path, text.replace("返金", "Why?")))["verdict"] == "tampered"

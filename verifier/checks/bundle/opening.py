@@ -11,7 +11,7 @@ from ledger.format.notes import Head, NoteError, PublicKey, UnknownSigner
 from verifier.checks.bundle import entries, manifest, outline
 from verifier.checks.bundle.archive import MAX_READ, Archive, is_safe_name, quoted
 from verifier.checks.bundle.manifest import Manifest
-from verifier.checks.bundle.trust import Pins, Trust, fingerprint
+from verifier.checks.bundle.trust import Pins, Trust, check_not_retired, fingerprint
 from verifier.checks.receipts import printable
 from verifier.checks.results import Check, Finding, Outcome, Status, Unusable
 
@@ -42,7 +42,9 @@ def open_bundle(outcome: Outcome, archive: Archive, pins: Pins) -> Bundle:
     trust = Trust.establish(outcome, pins, _text(archive, manifest.KEY), _key_changes(archive))
     signer = _check_signature(outcome, note, listed, trust)
     _check_files(outcome, archive, contents)
-    return Bundle(archive, contents, trust, signer, _check_head(outcome, archive, trust))
+    head = _check_head(outcome, archive, trust)
+    check_not_retired(outcome, signer, head, trust.trusted.changes)
+    return Bundle(archive, contents, trust, signer, head)
 
 
 def _parse(listed: bytes) -> Manifest:

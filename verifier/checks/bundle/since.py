@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from ledger.format import merkle
 from ledger.format.notes import Head, NoteError, UnknownSigner
+from ledger.format.rotation import KeyChange
 from verifier.checks.bundle import manifest, outline
 from verifier.checks.bundle.archive import Archive
 from verifier.checks.bundle.opening import Bundle, UnknownFormat, open_bundle
@@ -23,6 +24,7 @@ class Older:
     """To be read once."""
     extents: dict[str, Extent] = field(default_factory=dict)
     """For each session that is in both bundles."""
+    key_changes: tuple[KeyChange, ...] = ()
 
 
 def read_head(outcome: Outcome, note: bytes, newer: Bundle) -> Older | None:
@@ -55,7 +57,8 @@ def read_older(outcome: Outcome, archive: Archive, newer: Bundle) -> Older | Non
             check.run()
             if check.extent:
                 extents[statement.id] = check.extent
-    return Older(bundle.head, bundle.manifest.created_at, archive.lines(manifest.OUTLINE), extents)
+    lines = archive.lines(manifest.OUTLINE)
+    return Older(bundle.head, bundle.manifest.created_at, lines, extents, bundle.trust.trusted.changes)
 
 
 def _not_comparable(outcome: Outcome) -> None:

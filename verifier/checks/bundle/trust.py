@@ -95,6 +95,19 @@ class Trust:
             outcome.unproved("key_unavailable", message)
 
 
+def check_not_retired(outcome: Outcome, signer: bytes | None, head: Head | None, changes: Iterable[KeyChange]) -> None:
+    """A pinned key stays trusted after it is retired, and may since have been stolen. `changes` are trusted ones."""
+    successors: dict[bytes, bytes] = {}
+    for change in changes:
+        if successors.setdefault(change.old, change.new) != change.new:
+            message = "One key was handed over to two different keys, so someone else has had it."
+        elif head and (change.old, change.log) == (signer, head.log) and change.size <= head.size:
+            message = "This bundle is signed by a key that the site had already retired."
+        else:
+            continue
+        outcome.unproved("key_retired", f"{message} Get the site's present key, and check with that alone.")
+
+
 def fingerprint(key: bytes) -> str:
     return sha256(key).hexdigest()
 

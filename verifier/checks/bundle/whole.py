@@ -8,7 +8,7 @@ from verifier.checks.bundle.archive import open_archive
 from verifier.checks.bundle.opening import Bundle, UnknownFormat, open_bundle
 from verifier.checks.bundle.sessions import Extent, SessionCheck
 from verifier.checks.bundle.since import check_extension, read_head, read_older
-from verifier.checks.bundle.trust import Pins, fingerprint
+from verifier.checks.bundle.trust import Pins, check_not_retired, fingerprint
 from verifier.checks.results import Outcome, Unusable
 
 FORMAT = "counterfoil-bundle"
@@ -68,6 +68,8 @@ def _hold_against(outcome: Outcome, bundle: Bundle, since: Path) -> dict[str, Ex
         if older is None:
             return {}
         check_extension(outcome, older, bundle)
+        # Whoever signs with a retired key leaves its retirement out, but the older bundle may tell of it.
+        check_not_retired(outcome, bundle.signer, bundle.head, (*older.key_changes, *bundle.trust.trusted.changes))
         return older.extents
 
 

@@ -1,15 +1,19 @@
 import shutil
 from contextlib import contextmanager
+from dataclasses import astuple
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from django.apps import apps
 
-from ledger import rotation, sealing, sitelog, succession
+from ledger import keys, rotation, sealing, sitelog, succession
+from ledger.format.notes import Head
+from ledger.format.rotation import KeyChange
 from ledger.models import Log
 from tests.bundles import check, codes, issue
 from verifier.checks.bundle import outline, verify_path
 from verifier.checks.results import Unusable
+from verifier.reports import issuing
 
 ID = "0a0a0a0a-0000-4000-8000-000000000001"
 
@@ -142,3 +146,38 @@ def test_a_pinned_old_key_leads_to_the_new_and_the_new_vouches_for_an_older_bund
     assert {check(newer, since=older, keys=[key]).verdict for key in (older.key, newer.key)} == {"verified"}
     assert check(older).reason == "open" and check(older, keys=[newer.key]).reason == "unknown_signer"
     assert site.agent.post("reports/check/", older.pdf).json()["issued"]
+
+
+@pytest.fixture
+def stolen(site):
+    """A bundle from before a rotation, and the key that the rotation retired."""
+    before, key = issue(site, site.session()), keys.signing_key()
+    rotation.rotate()
+    return before, key
+
+
+def test_a_retired_key_cannot_sign_a_manifest_over_a_later_head(site, stolen):
+    before, key = stolen
+    older, newer = issue(site, site.session()), issue(site, site.session())
+    forged = newer.changed("report.pdf", lambda _: b"Forged")
+    assert check(forged.resigned(key), keys=[before.key]).reason == "key_retired"
+    silent = forged.changed("key-changes.json", lambda _: b"[]").resigned(key)
+    assert check(silent, since=older, keys=[before.key, newer.key]).reason == "key_retired"
+
+
+@pytest.mark.parametrize("handed_over", [False, True])
+def test_an_older_bundle_exposes_a_log_that_was_carried_on_with_a_retired_key(site, stolen, monkeypatch, handed_over):
+    before, key = stolen
+    older, changes = issue(site, site.session()), []
+    if handed_over:
+        thiefs = Ed25519PrivateKey.generate()
+        changes, key = [KeyChange.sign(sitelog.current().name, 10**6, key, thiefs).note], thiefs
+    session = site.session()
+    head = sitelog.signed_head(sitelog.current())
+    with monkeypatch.context() as thief:
+        thief.setattr(keys, "signing_key", lambda: key)
+        thief.setattr(rotation, "published_changes", lambda: changes)
+        thief.setattr(issuing._Issue, "_choose_head", lambda _: (head.log, Head.sign(*astuple(head)[:3], key)))
+        forged = issue(site, session)
+    assert check(forged, keys=[before.key]).verdict == "verified"
+    assert check(forged, since=older, keys=[before.key]).reason == "key_retired"

@@ -23,6 +23,8 @@ from verifier.checks.session import History
 
 TAG = "counterfoil.record-proof.v1"
 FORMAT = "counterfoil-record"
+DEMO_LOG = "counterfoil/demo/"
+"""A log's name is signed with each of its heads, which the file's own `demo` member is not."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,7 @@ def check_record(path: Path, pins: Pins) -> Outcome:
     outcome.limit("single_record", "Only this record was checked, not the others of its session nor any checkpoint.")
     outcome.limit("log_not_scanned", "This file cannot show that the site log has no other entries about the session.")
     outcome.limit("not_anchored", "This file holds no anchor receipt. The session's bundle does, if there is one.")
-    if file.demo:
+    if file.demo or history.entries[0].log.startswith(DEMO_LOG):
         outcome.limit("demo", DEMO)
     return outcome
 

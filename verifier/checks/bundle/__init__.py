@@ -1,5 +1,6 @@
 """Check an evidence bundle, or one record with its proof, offline. `docs/bundles.md` has both formats."""
 
+import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +11,7 @@ from verifier.checks.bundle.trust import Pins
 from verifier.checks.bundle.whole import check_bundle
 from verifier.checks.results import Outcome, Unusable
 
-_RECORD = re.compile(rb'"format"\s*:\s*"counterfoil\.record-proof\.v')
+_RECORD = re.compile(r'"format"\s*:\s*"counterfoil\.record-proof\.v')
 _TELLTALES = (manifest.GUIDE, manifest.SIGNATURE)
 _GLANCE = 1 << 16
 
@@ -23,7 +24,8 @@ def recognises(path: Path) -> bool:
     if start.startswith(b"PK"):
         return any(name.encode() in start + end for name in _TELLTALES)
     # An agent's trail may quote the tag, but not at the very start of the file.
-    return bool(start.lstrip().startswith(b"{") and _RECORD.search(start[:100]))
+    text = start.decode(json.detect_encoding(start), errors="replace")
+    return bool(text.lstrip().startswith("{") and _RECORD.search(text[:100]))
 
 
 def verify_path(path: Path, keys: Sequence[str] = (), since: Path | None = None) -> Outcome:

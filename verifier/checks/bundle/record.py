@@ -1,5 +1,6 @@
 """One record with its proof, in a single JSON file that reveals nothing of the other records."""
 
+import codecs
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,8 +70,12 @@ def check_record(path: Path, pins: Pins) -> Outcome:
     outcome = Outcome(details={"format": FORMAT})
     if path.stat().st_size > MAX_READ:
         raise Unusable(f"{path.name} is larger than any record with its proof.")
+    data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        # PowerShell does this to redirected output, after decoding it in a code page that spoils its letters.
+        raise Unusable(f"{path.name} was saved again as UTF-16, which may have changed its text. Download it again.")
     try:
-        members = canonical.loads(path.read_bytes(), rows.DEPTH + 1)
+        members = canonical.loads(data, rows.DEPTH + 1)
         if isinstance(members, dict) and members.get("format") != TAG:
             outcome.unproved("unknown_format", "A later release made this file. Update Counterfoil to check it.")
             return outcome

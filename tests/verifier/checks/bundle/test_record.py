@@ -111,3 +111,10 @@ def test_a_record_from_a_demos_log_says_so_whatever_its_flag(site, monkeypatch):
     assert outcome.verdict == "verified" and "demo" in outcome.limits
     renamed = json.dumps({**file, "demo": False}).replace("counterfoil/demo/1", "counterfoil/log/1")
     assert check(site, renamed.encode()).verdict != "verified"
+
+
+def test_a_record_saved_by_a_windows_tool_is_not_taken_for_a_plain_log(site):
+    text = download(site, site.session(), 0).content.decode()
+    assert check(site, text.encode("utf-8-sig")).verdict == "verified"
+    with pytest.raises(Unusable, match="saved again as UTF-16"):
+        check(site, text.encode("utf-16"))

@@ -8,7 +8,7 @@ from verifier.checks import bundle
 from verifier.checks.foreign import verdicts
 from verifier.checks.foreign.detection import open_importer
 from verifier.checks.foreign.trails import Options
-from verifier.checks.results import Unusable
+from verifier.checks.results import Unusable, needing_scratch_space
 
 
 def verify(path: Path, options: Options, keys: Sequence[str] = (), since: Path | None = None) -> dict[str, Any]:
@@ -21,7 +21,7 @@ def verify(path: Path, options: Options, keys: Sequence[str] = (), since: Path |
                 raise Unusable("--root is for the trails of other systems. Check a bundle with --key and --since.")
             outcome = bundle.verify_path(path, keys, since)
             return {"format": None, "first_bad": verdicts.first_bad(outcome), **outcome.as_json()}
-        with open_importer(path, options) as importer:
+        with needing_scratch_space(), open_importer(path, options) as importer:
             outcome = verdicts.judge_file(importer.trails())
     except OSError as error:
         raise Unusable(f"{error.filename or path} cannot be read: {error.strerror}.") from None

@@ -1,5 +1,8 @@
 """What a check reports, and the one rule that turns reports into a verdict."""
 
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
@@ -12,6 +15,15 @@ EXIT_CODES = {"verified": 0, "match": 0, "tampered": 1, "diverged": 1, "unusable
 
 class Unusable(ValueError):
     """Input that cannot be judged at all. The message names the cause and, where it can, what to do."""
+
+
+@contextmanager
+def needing_scratch_space() -> Iterator[None]:
+    """For the offline commands, which would otherwise end on a full disk with the exit code of tampering."""
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        raise Unusable(f"The temporary folder cannot be written ({error}). Make room, or set TMPDIR.") from None
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from ledger.format import canonical, evidence
+from ledger.format import canonical, evidence, times
 from ledger.format.evidence import EntryRow
 from ledger.format.notes import Head, Proof
 from ledger.format.rotation import Keyring
@@ -42,6 +42,8 @@ def load(members: Any) -> tuple[EntryRow, str]:
         raise ValueError("it should be an object with exactly the members entry and proof")
     entry = rows.load(EntryRow, members["entry"])
     require_shape(entry.kind, evidence.parse_object(entry.facts))
+    if entry.kind == "verdict":
+        times.parse(entry.at)  # an earlier failure is told with its time
     return entry, members["proof"]
 
 

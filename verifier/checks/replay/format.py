@@ -245,7 +245,7 @@ def _read_singly(stream: Stream, array: bytes, first: int) -> Iterator[Any]:
     place = "manifest.steps" if stream == "steps" else stream
     try:
         raws = msgspec.json.decode(array, type=list[msgspec.Raw])
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, RecursionError):
         raws = None
     if raws is None:
         raise Malformed(_CODES[stream][""], place)

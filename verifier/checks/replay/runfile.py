@@ -14,7 +14,7 @@ from verifier.checks.replay import format as fmt
 from verifier.checks.replay.format import Malformed, Stream
 from verifier.checks.replay.keys import Keys
 from verifier.checks.replay.result import Refusal, Replay
-from verifier.checks.results import Unusable
+from verifier.checks.results import Unusable, needing_scratch_space
 
 SLICE_BYTES = 1 << 20
 MAX_ITEM_BYTES = 24 << 20
@@ -75,7 +75,8 @@ class RunFile:
             header = self.header()
         except Malformed as error:
             return Replay((Refusal(error.code),))
-        return check.replay(fmt.Run(header, *map(self.items, fmt.STREAMS)), keys)
+        with needing_scratch_space():
+            return check.replay(fmt.Run(header, *map(self.items, fmt.STREAMS)), keys)
 
 
 class _Scanner:

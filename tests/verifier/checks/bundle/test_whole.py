@@ -7,12 +7,12 @@ from dataclasses import replace
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from ledger import keys
+from ledger import keys, proofs, sitelog
 from ledger.format.notes import PublicKey
 from ledger.models import Session
 from tests.bundles import check, codes, erase, issue
 from tests.servers import ROOT, counterfoil, require
-from verifier.checks.bundle import recognises
+from verifier.checks.bundle import entries, recognises
 from verifier.checks.results import Unusable
 
 
@@ -174,3 +174,11 @@ def test_the_command_needs_no_home_folder(bundle, tmp_path):
     result = counterfoil("verify", bundle.path, environment=home)
     assert result.returncode == 3 and PublicKey.parse(bundle.key).fingerprint in result.stdout
     assert not (tmp_path / "none").exists()
+
+
+def test_a_signed_entry_with_an_unreadable_time_is_a_finding(site):
+    session = site.session()
+    bundle = issue(site, session)
+    entry = sitelog.append("verdict", session=session.id, facts={"verdict": "tampered"}, at="never")
+    line = entries.dump(entry, proofs.entry_proof(entry)) + b"\n"
+    assert "entry_changed" in codes(check(bundle.changed("entries.jsonl", lambda data: data + line)))

@@ -7,7 +7,7 @@ from ledger.format.evidence import EntryRow
 from verifier.erasure import scope
 from verifier.models.erasure import Erasure
 from verifier.reports.document import Banner, Bullets, Facts, Mono, Paragraph, Section, Table
-from verifier.reports.examined import Content, Draft, when
+from verifier.reports.examined import Content, Draft, counted, when
 
 _MAX_ROWS = 200
 
@@ -25,7 +25,9 @@ def compose(erasure: Erasure, draft: Draft) -> Content:
         proof = proofs.entry_proof(entry, draft.head if draft.head and draft.head.log == entry.log else None)
         draft.attach(f"erasure-{entry.session}.tlog-proof", [str(proof).encode()])
     removed = erasure.removed
-    summary = f"The content of {_count(removed['records'], 'record')} in {_count(len(entries), 'session')} was erased."
+    summary = (
+        f"The content of {counted(removed['records'], 'record')} in {counted(len(entries), 'session')} was erased."
+    )
     by_people = erasure.basis == "request"
     facts = [
         ("Reason", erasure.reason),
@@ -53,11 +55,11 @@ _STAYS = (
 
 def _removed(removed: dict[str, int]) -> list[str]:
     return [
-        f"The inputs, outputs, rationale and salts of {_count(removed['records'], 'record')}; and where a whole "
+        f"The inputs, outputs, rationale and salts of {counted(removed['records'], 'record')}; and where a whole "
         "session was erased, its description and the comments on it.",
-        f"{_count(removed.get('blobs', 0), 'stored file')} of checkpoints, replay evidence or imports.",
-        f"The stored copies of {_count(removed['reports'], 'report')} with their bundles.",
-        f"Their entries in the search index, and the terms of {_count(removed['search_terms'], 'logged search')} "
+        f"{counted(removed.get('blobs', 0), 'stored file')} of checkpoints, replay evidence or imports.",
+        f"The stored copies of {counted(removed['reports'], 'report')} with their bundles.",
+        f"Their entries in the search index, and the terms of {counted(removed['search_terms'], 'logged search')} "
         "that occurred in the erased text.",
         *(["What remained in the database's free pages and write-ahead log."] if database.is_sqlite() else []),
     ]
@@ -92,7 +94,3 @@ def _sessions(erasure: Erasure, entries: list[EntryRow]) -> list[Table | Paragra
         Table(["Session", "Erased", "Verdict before", "Log entry"], rows, [3, 2, 0, 0]),
         Paragraph(f"{more}The bundle holds each session's erasure entry, with its proof under the signed log head."),
     ]
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('ch') else 's'}"

@@ -17,8 +17,6 @@ from verifier.periods.period import Period
 from verifier.periods.survey import STATES, Line, Survey
 from verifier.reports import guidance, issuing, storage
 from verifier.reports.document import (
-    TONES,
-    Banner,
     Block,
     Bullets,
     Facts,
@@ -30,7 +28,7 @@ from verifier.reports.document import (
     Table,
     Text,
 )
-from verifier.reports.examined import Content, Draft, brief, when
+from verifier.reports.examined import Content, Draft, banner, brief, counted, when
 from verifier.review.entries import RESOLUTIONS
 
 LIST = "sessions.csv"
@@ -49,8 +47,8 @@ def issue(job: Job, progress: Progress) -> None:
         return
     store.require_reachable()  # or every session would be verified for a report that cannot be kept
     period = Period(**job.params["period"])
-    with census.take(period) as counted, tempfile.TemporaryFile("w+", encoding="ascii", newline="") as listing:
-        survey = Survey(counted, listing)
+    with census.take(period) as taken, tempfile.TemporaryFile("w+", encoding="ascii", newline="") as listing:
+        survey = Survey(taken, listing)
         survey.run(job, progress)
         listing.flush()
         issuing.issue(job, "period", partial(_compose, survey, cast(BufferedRandom, listing.buffer)))
@@ -65,7 +63,7 @@ def _compose(survey: Survey, listing: BufferedRandom, draft: Draft) -> Content:
     summary, names = _summary(survey), dict(Project.objects.values_list("id", "name"))
     limits = [*survey.census.outcome.reasons.values(), *outcome.limits.values()]
     sections = [
-        Section("", [_banner(outcome, summary)]),
+        Section("", [banner(outcome, summary)]),
         Section("Scope", [Facts(_scope(survey, draft, names))]),
         Section("Verdicts", _verdicts(survey, names)),
         Section(
@@ -90,14 +88,8 @@ def _summary(survey: Survey) -> str:
     found = ", ".join(
         f"{survey.total(state):,} {_MARKS[state].text.lower()}" for state in STATES if survey.total(state)
     )
-    sentence = f"{_count(total, 'session')}: {found}." if total else "No session was found in this period."
+    sentence = f"{counted(total, 'session')}: {found}." if total else "No session was found in this period."
     return sentence if survey.census.proved else f"{sentence} {survey.census.statement}"
-
-
-def _banner(outcome: Outcome, summary: str) -> Banner:
-    if outcome.reason == "open":
-        return Banner("neutral", "Intact so far (unverified)", summary)
-    return Banner(TONES[outcome.verdict], outcome.verdict.capitalize(), summary)
 
 
 def _scope(survey: Survey, draft: Draft, names: dict[str, str]) -> list[tuple[str, Text | None]]:
@@ -108,8 +100,8 @@ def _scope(survey: Survey, draft: Draft, names: dict[str, str]) -> list[tuple[st
         ("Time zone", period.time_zone),
         ("Rule", period.rule),
         ("Projects", "Every project" if period.projects is None else chosen or "None"),
-        ("Checked", [f"{_count(survey.counts['records'], 'record')}", Quiet("  (afresh, for this report)")]),
-        ("Requested", f"{when(draft.requested_at)}, by {brief(draft.requested_by, 80) or 'the site itself'}"),
+        ("Checked", [f"{counted(survey.counts['records'], 'record')}", Quiet("  (afresh, for this report)")]),
+        ("Requested", draft.requested),
     ]
 
 
@@ -161,7 +153,7 @@ def _exceptions(survey: Survey) -> list[Block]:
         for line, _ in survey.named["exceptions"]
     ]
     sentence = (
-        f"On {_count(counts['exceptions'], 'session')}: {counts['exceptions_open']:,} open and "
+        f"On {counted(counts['exceptions'], 'session')}: {counts['exceptions_open']:,} open and "
         f"{counts['exceptions_resolved']:,} resolved. Resolving an exception never changes a verdict."
     )
     columns = ["Session", "Verdict", "Open", "Resolved"]
@@ -231,7 +223,3 @@ def _capped(columns: list[str], rows: Sequence[Sequence[Text]], widths: list[flo
         [Paragraph(f"These are {len(rows):,} of {total:,}. The full list has the rest.")] if total > len(rows) else []
     )
     return [Table(columns, rows, widths), *more] if rows else []
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

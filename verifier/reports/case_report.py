@@ -21,7 +21,7 @@ from verifier.reports.document import (
     Table,
     Text,
 )
-from verifier.reports.examined import Content, Draft, Examined, brief, when
+from verifier.reports.examined import Content, Draft, Examined, banner, brief, counted, when
 
 MAX_PRINTED = 200
 _PRINTED_LENGTH = 900
@@ -40,7 +40,7 @@ def compose(draft: Draft, found: Mapping[str, Sequence[int]]) -> Content:
     facts = [
         ("Sessions", f"{len(draft.examined):,}, each checked afresh for this report"),
         ("Records checked", f"{sum(examined.outcome.details.get('count', 0) for examined in draft.examined):,}"),
-        ("Requested", f"{when(draft.requested_at)}, by {brief(draft.requested_by, 80) or 'the site itself'}"),
+        ("Requested", draft.requested),
         ("In the bundle", "Every record of these sessions, with its full input, output and rationale"),
     ]
     sections = [
@@ -61,7 +61,7 @@ def _summary(counts: Counter[str]) -> str:
     if counts["verified"] == total:
         return "The session in this case is verified." if total == 1 else f"All {total:,} sessions are verified."
     parts = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in _WORST_FIRST if counts[verdict])
-    return f"Of {total:,} session{'' if total == 1 else 's'} in this case: {parts}."
+    return f"Of {counted(total, 'session')} in this case: {parts}."
 
 
 def _limits(sessions: Sequence[Examined]) -> dict[str, str]:
@@ -78,7 +78,7 @@ def _limits(sessions: Sequence[Examined]) -> dict[str, str]:
 
 def _subtitle(sessions: Sequence[Examined]) -> str:
     first, others = session_report.title_of(sessions[0]), len(sessions) - 1
-    return f"{first}, and {others:,} more session{'' if others == 1 else 's'}" if others else first
+    return f"{first}, and {counted(others, 'more session')}" if others else first
 
 
 def _overview(sessions: Sequence[Examined]) -> Table:
@@ -87,10 +87,10 @@ def _overview(sessions: Sequence[Examined]) -> Table:
             str(number),
             session_report.title_of(examined),
             when(examined.session.created_at) if examined.session else "",
-            Mark(banner.tone, banner.word),
+            Mark(verdict.tone, verdict.word),
         ]
         for number, examined in enumerate(sessions, 1)
-        for banner in [session_report.banner(examined.outcome)]
+        for verdict in [banner(examined.outcome)]
     ]
     return Table(["No.", "Session", "Opened", "Verdict"], rows, [0, 1, 0, 0])
 
@@ -99,7 +99,7 @@ def _standing(examined: Examined) -> list[Block]:
     outcome = examined.outcome
     said = [*(finding.message for finding in outcome.findings[:10]), *outcome.reasons.values()]
     notes = [note for note in said if note != outcome.summary] + list(outcome.limits.values())
-    return [session_report.banner(outcome), Facts(session_report.scope(examined)), *([Bullets(notes)] if notes else [])]
+    return [banner(outcome), Facts(session_report.scope(examined)), *([Bullets(notes)] if notes else [])]
 
 
 def _records(examined: Examined, sequences: Sequence[int]) -> list[Block]:

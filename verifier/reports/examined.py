@@ -10,7 +10,7 @@ from ledger.format.evidence import EntryRow, RecordRow, SessionRow
 from ledger.format.notes import Head, PublicKey
 from verifier.checks.results import Outcome
 from verifier.reports.certificates import Identity
-from verifier.reports.document import Section
+from verifier.reports.document import TONES, Banner, Section
 
 EXCERPT_LENGTH = 360
 
@@ -73,6 +73,10 @@ class Draft:
     attach: Callable[[str, Iterable[bytes]], object]
     """Adds a file, such as a long table, to the bundle."""
 
+    @property
+    def requested(self) -> str:
+        return f"{when(self.requested_at)}, by {brief(self.requested_by, 80) or 'the site itself'}"
+
 
 @dataclass(frozen=True)
 class Content:
@@ -101,6 +105,16 @@ def brief(value: Any, length: int = EXCERPT_LENGTH) -> str:
     text = value if isinstance(value, str) else canonical.dumps_parsed(value).decode()
     rest = f"… ({len(text) - length:,} more characters)" if len(text) > length else ""
     return text[:length].replace("\n", " ¶ ") + rest
+
+
+def banner(outcome: Outcome, sentence: str | None = None) -> Banner:
+    if outcome.reason == "open":
+        return Banner("neutral", "Intact so far (unverified)", sentence or outcome.summary)
+    return Banner(TONES[outcome.verdict], outcome.verdict.capitalize(), sentence or outcome.summary)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('ch') else 's'}"
 
 
 def when(stored: str) -> str:

@@ -4,8 +4,8 @@ from ledger.format import evidence
 from ledger.models import Project
 from verifier.checks.results import Outcome
 from verifier.reports import guidance, sections
-from verifier.reports.document import TONES, Banner, Block, Bullets, Facts, Mono, Paragraph, Quiet, Section, Text
-from verifier.reports.examined import Content, Draft, Examined, brief, when
+from verifier.reports.document import Block, Bullets, Facts, Mono, Paragraph, Quiet, Section, Text
+from verifier.reports.examined import Content, Draft, Examined, banner, brief, counted, when
 
 _NEXT_STEP = {
     "tampered": "Do not rely on the affected records. Keep this report and its bundle, and find out who had access.",
@@ -25,12 +25,6 @@ def compose(draft: Draft) -> Content:
     rest[0] = Section(rest[0].title, rest[0].blocks, new_page=True)
     result = outcome.summary, outcome.verdict, outcome.reason, outcome.limits
     return Content("Verification report", title_of(examined), page_one + rest, *result)
-
-
-def banner(outcome: Outcome) -> Banner:
-    if outcome.reason == "open":
-        return Banner("neutral", "Intact so far (unverified)", outcome.summary)
-    return Banner(TONES[outcome.verdict], outcome.verdict.capitalize(), outcome.summary)
 
 
 def title_of(examined: Examined) -> str:
@@ -69,7 +63,7 @@ def _verdict(outcome: Outcome) -> list[Block]:
 
 def _request(draft: Draft, examined: Examined) -> list[tuple[str, Text | None]]:
     return [
-        ("Requested", f"{when(draft.requested_at)}, by {brief(draft.requested_by, 80) or 'the site itself'}"),
+        ("Requested", draft.requested),
         ("Checked", [when(examined.at), Quiet("  (afresh, for this report)")]),
     ]
 
@@ -93,4 +87,4 @@ def _sealed(examined: Examined) -> str:
         return "No seal was proved" if examined.outcome.reason != "open" else "Not yet"
     facts = evidence.parse_object(examined.seal.facts)
     confirmed = "the agent confirmed its last record" if facts.get("confirmed") else "not confirmed by the agent"
-    return f"{when(examined.seal.at)}, with {facts['count']:,} record{'' if facts['count'] == 1 else 's'}; {confirmed}"
+    return f"{when(examined.seal.at)}, with {counted(facts['count'], 'record')}; {confirmed}"

@@ -228,7 +228,6 @@ def test_a_session_that_only_the_store_knows_is_not_forgotten_in_an_outage(site,
 
 @pytest.mark.parametrize("how", ["removed", "cut short"])
 def test_an_earlier_log_must_stay_as_long_as_its_successor_found_it(site, how):
-    site.agent, site.project
     first = sitelog.current()
     size = sitelog.signed_head(first).size
     sitelog.append("note", facts={})

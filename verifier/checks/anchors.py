@@ -11,7 +11,7 @@ from ledger.format.evidence import EntryRow
 from ledger.format.notes import Head, Proof
 from verifier.checks import receipts
 from verifier.checks.receipts import BadReceipt, Receipt
-from verifier.checks.results import Check, Finding, Outcome
+from verifier.checks.results import Check, Finding, Outcome, Status
 
 CHECK = ("anchor", "A party outside the site holds proof of it")
 LATE = timedelta(hours=48)
@@ -66,7 +66,7 @@ def conclude(outcome: Outcome, anchors: list[dict[str, Any]], failed: bool) -> N
         outcome.limit("not_anchored", NOT_ANCHORED)
     else:
         first = anchors[0]
-        status: Any = "passed" if first["confirmed"] else "unproved"
+        status: Status = "passed" if first["confirmed"] else "unproved"
         outcome.checks.append(Check(*CHECK, status, first["digest"], first["digest"]))
         if not first["confirmed"]:
             outcome.limit("anchor_unconfirmed", sentence(anchors))

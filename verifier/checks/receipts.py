@@ -16,10 +16,10 @@ import msgspec
 
 from ledger.format import times
 from ledger.format.notes import Head
+from verifier.checks.results import Digest
 
 CALLDATA_TAG = b"CFL1"
 
-_Digest = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{64}\Z")]
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 # pyHanko logs a traceback for each certificate that it does not trust; here that is an answer, not an error.
@@ -60,9 +60,9 @@ class Receipt(msgspec.Struct, frozen=True, kw_only=True):
     format: Literal["counterfoil.receipt.v1"] = "counterfoil.receipt.v1"
     anchor: Annotated[str, msgspec.Meta(pattern=r"^[a-z0-9][a-z0-9-]{0,39}\Z")]
     kind: str
-    log_id: _Digest
+    log_id: Digest
     size: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
-    digest: _Digest
+    digest: Digest
     head: str | None  # the signed note; absent where only the digest could be read back
     at: str
     by: str

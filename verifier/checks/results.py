@@ -1,13 +1,16 @@
 """What a check reports, and the one rule that turns reports into a verdict."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from dataclasses import asdict, dataclass, field, replace
+from typing import Annotated, Any, Literal
+
+import msgspec
 
 Verdict = Literal["verified", "unverified", "tampered"]
 Status = Literal["passed", "failed", "unproved"]
+Digest = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{64}\Z")]
 
 MAX_FINDINGS = 1000
 EXIT_CODES = {"verified": 0, "match": 0, "tampered": 1, "diverged": 1, "unusable": 2, "unverified": 3, "refused": 3}
@@ -47,6 +50,10 @@ class Check:
     expected: str | None = None
     found: str | None = None
 
+    @property
+    def severity(self) -> int:
+        return ("passed", "unproved", "failed").index(self.status)
+
 
 @dataclass
 class Outcome:
@@ -71,16 +78,28 @@ class Outcome:
     def limit(self, code: str, message: str) -> None:
         self.limits.setdefault(code, message)
 
+    def include(self, part: "Outcome", reword: Callable[[str], str] = str, code_prefix: str = "") -> None:
+        """Take over the findings and reasons of a part. What becomes of its checks and limits is the caller's."""
+        for finding in part.findings:
+            self.fail(replace(finding, code=code_prefix + finding.code, message=reword(finding.message)))
+        self.finding_count += part.finding_count - len(part.findings)
+        for reason, message in part.reasons.items():
+            self.unproved(reason, reword(message))
+
+    @property
+    def _failed(self) -> bool:
+        return bool(self.finding_count) or any(check.status == "failed" for check in self.checks)
+
     @property
     def verdict(self) -> Verdict:
-        if self.finding_count or any(check.status == "failed" for check in self.checks):
+        if self._failed:
             return "tampered"
         return "unverified" if self.reason else "verified"
 
     @property
     def reason(self) -> str | None:
         """Why the verdict is unverified. `open` comes last, because it alone may read "Intact so far"."""
-        if self.finding_count or any(check.status == "failed" for check in self.checks):
+        if self._failed:
             return None
         if self.reasons:
             return min(self.reasons, key=lambda reason: reason == "open")

@@ -9,7 +9,7 @@ from ledger.format import canonical, evidence, times
 from ledger.format.erasures import Erasures
 from ledger.format.evidence import EntryRow, RecordRow, SessionRow
 from verifier.checks.chain import Chain, Commitment, OnServerRecord, check_chain, shorten
-from verifier.checks.results import Check, Finding, Outcome
+from verifier.checks.results import Check, Finding, Outcome, Status
 
 _SOURCES = {"seal": "the seal", "signoff": "a sign-off"}
 
@@ -124,9 +124,9 @@ def _check_entries(outcome: Outcome, session: SessionRow, history: History, eras
     for finding in findings:
         outcome.fail(finding)
     title = "The site log tells the session's whole story"
-    status = "failed" if findings else "unproved" if history.incomplete else "passed"
+    status: Status = "failed" if findings else "unproved" if history.incomplete else "passed"
     told = f"{len(opened or adopted[:1])} opening, {len(seals)} seal{'' if len(seals) == 1 else 's'}"
-    outcome.checks.append(Check("entries", title, status, "1 opening, at most 1 seal", told))  # type: ignore[arg-type]
+    outcome.checks.append(Check("entries", title, status, "1 opening, at most 1 seal", told))
 
     if adopted:
         outcome.limit("log_broken", "The site log was broken while this session was open; it is proved from then on.")

@@ -55,23 +55,8 @@ class Step:
     reason: str | None = None
 
 
-def check_trail(
-    outcome: Outcome,
-    session_id: str,
-    records: Iterable[RecordRow],
-    fetch: Fetch,
-    erased: Callable[[int], bool] = lambda sequence: False,
-) -> None:
-    """Add `trail` to the outcome. `erased` says whether an erasure entry names the record at a sequence."""
-    trail = Trail(outcome, session_id, fetch)
-    for row in records:
-        if row.action_type == checkpoints.ACTION_TYPE:
-            trail.add(row, "erased" if row.body is None and erased(row.sequence) else "sound")
-    trail.finish()
-
-
 class Trail:
-    """`check_trail` for a caller that meets the checkpoints one by one, while it checks the chain."""
+    """Adds `trail` to the outcome. Give it each checkpoint's record as the chain's check meets it, then `finish`."""
 
     def __init__(self, outcome: Outcome, session_id: str, fetch: Fetch) -> None:
         self.outcome, self.session_id, self.fetch = outcome, session_id, _GivingUp(fetch)

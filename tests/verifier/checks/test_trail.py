@@ -33,13 +33,16 @@ def check(rows, blobs, erased=()):
         return None if blob is None else [blob[:5], blob[5:]]
 
     outcome = Outcome()
-    trail.check_trail(outcome, "s", rows, fetch, lambda sequence: sequence in erased)
+    checking = trail.Trail(outcome, "s", fetch)
+    for row in rows:
+        checking.add(row, "erased" if row.body is None and row.sequence in erased else "sound")
+    checking.finish()
     return outcome, [step["reason"] or step["status"] for step in outcome.details["trail"]["steps"]]
 
 
 def test_an_intact_trail_passes_and_holds_no_names():
     rows, blobs = trail_of(2)
-    outcome, steps = check([*rows, record(2, {}, "query")], blobs)
+    outcome, steps = check(rows, blobs)
     assert (outcome.verdict, steps) == ("verified", ["PASS", "PASS"])
     assert outcome.details["trail"].items() >= {"ok": True, "checkpoint_count": 2, "verified": 2}.items()
     assert "name-" not in str(outcome.as_json())

@@ -9,7 +9,7 @@ from ledger.format.evidence import EntryRow
 from ledger.format.notes import Head, Proof
 from ledger.format.rotation import Keyring
 from verifier.checks.bundle import rows
-from verifier.checks.bundle.manifest import Digest
+from verifier.checks.results import Digest
 
 _Count = Annotated[int, msgspec.Meta(ge=0)]
 

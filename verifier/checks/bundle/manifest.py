@@ -7,6 +7,7 @@ import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from ledger.format import notes
+from verifier.checks.results import Digest
 
 TAG = "counterfoil.bundle.v1"
 
@@ -27,7 +28,6 @@ BRANCH = "branched-from.jsonl"
 ANCHORS = "anchors/"
 
 Id = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\Z")]
-Digest = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{64}\Z")]
 Code = Annotated[str, msgspec.Meta(pattern=r"^[a-z0-9_]{1,64}\Z")]
 Time = Annotated[str, msgspec.Meta(pattern=r"^[0-9]{4}-[0-9-]{5}T[0-9:]{8}\.[0-9]{6}Z\Z")]
 

@@ -114,7 +114,8 @@ def _check_files(outcome: Outcome, archive: Archive, contents: Manifest) -> None
 
 
 def _check_head(outcome: Outcome, archive: Archive, trust: Trust) -> Head | None:
-    head, status = None, "unproved"
+    head = None
+    status: Status = "unproved"
     try:
         if manifest.HEAD not in archive.sizes:
             outcome.unproved("log_broken", "The site had no sound log head to put in this bundle.")
@@ -131,7 +132,7 @@ def _check_head(outcome: Outcome, archive: Archive, trust: Trust) -> Head | None
         outcome.fail(Finding("head_changed", f"The bundle's log head does not hold. {error}"))
         status = "failed"
     root = head.root.hex() if head else None
-    outcome.checks.append(Check("head", "A key that you trust signed the log head", status, root, root))  # type: ignore[arg-type]
+    outcome.checks.append(Check("head", "A key that you trust signed the log head", status, root, root))
     return head
 
 

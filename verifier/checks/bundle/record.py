@@ -13,13 +13,12 @@ from ledger.format.evidence import EntryRow, RecordRow, SessionRow
 from ledger.format.notes import Proof, UnknownSigner
 from verifier.checks.bundle import entries, rows
 from verifier.checks.bundle.archive import MAX_READ
-from verifier.checks.bundle.manifest import Digest
 from verifier.checks.bundle.sessions import check_import
 from verifier.checks.bundle.trust import Pins, Trust, fingerprint
 from verifier.checks.bundle.whole import DEMO
 from verifier.checks.chain import shorten
 from verifier.checks.receipts import printable
-from verifier.checks.results import Check, Finding, Outcome, Unusable
+from verifier.checks.results import Check, Digest, Finding, Outcome, Status, Unusable
 from verifier.checks.session import History
 
 TAG = "counterfoil.record-proof.v1"
@@ -108,7 +107,8 @@ def check_record(path: Path, pins: Pins) -> Outcome:
 
 
 def _check_entries(outcome: Outcome, logged: list[tuple[EntryRow, str]], trust: Trust) -> History:
-    status, signer = "passed", None
+    status: Status = "passed"
+    signer = None
     for entry, proof in logged:
         try:
             head = entries.check(entry, proof, trust.readable)
@@ -126,7 +126,7 @@ def _check_entries(outcome: Outcome, logged: list[tuple[EntryRow, str]], trust: 
             outcome.fail(Finding("entry_changed", f"The enclosed log entry was changed. {printable(str(error))}"))
             status = "failed"
     found = outcome.details["fingerprint"] = fingerprint(signer) if signer else None
-    outcome.checks.append(Check("log", "The log entry lies under a head that you trust", status, None, found))  # type: ignore[arg-type]
+    outcome.checks.append(Check("log", "The log entry lies under a head that you trust", status, None, found))
     return History([entry for entry, _ in logged])
 
 

@@ -68,7 +68,8 @@ class SessionCheck:
     def _history(self) -> History:
         outcome, statement = self.outcome, self.statement
         history = History([], statement.entries_left_out, list(statement.unproved_erasures))
-        total, status = 0, "passed"
+        total = 0
+        status: Status = "passed"
         for total, line in enumerate(self.archive.lines(self._folder + manifest.ENTRIES), 1):
             try:
                 entry, proof = entries.load(canonical.loads(line, rows.DEPTH))
@@ -90,7 +91,7 @@ class SessionCheck:
         if status == "passed" and (len(history.entries) < total or not total):
             status = "unproved"
         counts = f"{total:,} of {total:,}", f"{len(history.entries):,} of {total:,}"
-        outcome.checks.append(Check("log", "The session's log entries lie under a signed head", status, *counts))  # type: ignore[arg-type]
+        outcome.checks.append(Check("log", "The session's log entries lie under a signed head", status, *counts))
         return history
 
     def _note_head(self, head: Head) -> None:

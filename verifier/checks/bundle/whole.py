@@ -14,7 +14,6 @@ from verifier.checks.results import Outcome, Unusable
 FORMAT = "counterfoil-bundle"
 DEMO = "This comes from a demo site. It is made from sample data and is not evidence."
 _MAX_HEAD = 1 << 14
-_SEVERITY = ("passed", "unproved", "failed")
 
 
 def check_bundle(path: Path, pins: Pins, since: Path | None = None) -> Outcome:
@@ -76,17 +75,13 @@ def _hold_against(outcome: Outcome, bundle: Bundle, since: Path) -> dict[str, Ex
 def _add(whole: Outcome, session_id: str, part: Outcome, alone: bool) -> None:
     """With several sessions, each check is listed once, at its worst, and each message names its session."""
     prefix = "" if alone else f"Session {session_id}: "
-    for finding in part.findings:
-        whole.fail(replace(finding, message=prefix + finding.message))
-    whole.finding_count += part.finding_count - len(part.findings)
-    for reason, message in part.reasons.items():
-        whole.unproved(reason, prefix + message)
+    whole.include(part, lambda message: prefix + message)
     for code, message in part.limits.items():
         whole.limit(code, prefix + message)
     checks = {check.name: check for check in whole.checks}
     for check in part.checks:
         known = checks.get(check.name)
-        if known is None or _SEVERITY.index(check.status) > _SEVERITY.index(known.status):
+        if known is None or check.severity > known.severity:
             checks[check.name] = (
                 check if alone or check.status != "passed" else replace(check, expected=None, found=None)
             )

@@ -10,9 +10,7 @@ import msgspec
 from verifier.checks.foreign.detection import TITLES, open_importer
 from verifier.checks.foreign.plainlog import CsvLog, JsonLog
 from verifier.checks.foreign.trails import MAX_SESSIONS, Options, compare_root, warn_of_rewrites
-from verifier.checks.results import Check, Finding, Outcome, Status, Unusable, Verdict
-
-Digest = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{64}\Z")]
+from verifier.checks.results import Check, Digest, Finding, Outcome, Status, Unusable, Verdict
 
 Judged = tuple[Outcome, str | None]
 """A trail's outcome and its recomputed root."""
@@ -104,12 +102,7 @@ def _merge(outcome: Outcome, theirs: Outcome) -> None:
     for check in theirs.checks:
         title = f"Imported file: {_lower_first(check.title)}"
         outcome.checks.append(replace(check, name=f"imported_{check.name}", title=title))
-    for finding in theirs.findings:
-        message = f"In the imported file, {_lower_first(finding.message)}"
-        outcome.fail(replace(finding, code=f"imported_{finding.code}", message=message))
-    outcome.finding_count += theirs.finding_count - len(theirs.findings)
-    for reason, message in theirs.reasons.items():
-        outcome.unproved(reason, f"In the imported file, {_lower_first(message)}")
+    outcome.include(theirs, lambda message: f"In the imported file, {_lower_first(message)}", "imported_")
     for code, message in theirs.limits.items():
         outcome.limit(code, message)
     outcome.details["import"] = {name: theirs.details[name] for name in _RECORD_LISTS if name in theirs.details}

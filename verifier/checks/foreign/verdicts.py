@@ -7,8 +7,6 @@ from typing import Any
 from verifier.checks.foreign.trails import Trail
 from verifier.checks.results import Check, Outcome
 
-_WORST_LAST = ("passed", "unproved", "failed")
-
 
 def first_bad(outcome: Outcome) -> int | None:
     return min((finding.sequence for finding in outcome.findings if finding.sequence is not None), default=None)
@@ -43,14 +41,11 @@ def judge_file(trails: Iterable[Trail]) -> Outcome:
                 "summary": summary(outcome),
             }
         )
-        for finding in outcome.findings:
-            whole.fail(finding)
+        whole.include(outcome)
         owners += [len(sessions)] * (len(whole.findings) - len(owners))
-        whole.finding_count += outcome.finding_count - len(outcome.findings)
-        whole.reasons = outcome.reasons | whole.reasons
         whole.limits = outcome.limits | whole.limits
         for check in outcome.checks:
-            checks[check.name] = max(checks.get(check.name, check), check, key=lambda c: _WORST_LAST.index(c.status))
+            checks[check.name] = max(checks.get(check.name, check), check, key=lambda one: one.severity)
     whole.checks = list(checks.values())
     if len(sessions) > 1:
         whole.details = {}

@@ -3,6 +3,8 @@
 import secrets
 from contextlib import suppress
 
+from django.conf import settings
+
 from ledger import database, heads, keys, progress, seals, sitelog, store
 from ledger.errors import Conflict, StoreUnreachable
 from ledger.format.merkle import EMPTY_ROOT
@@ -12,7 +14,8 @@ from ledger.sessions import opened_unlogged
 
 
 def _new_name() -> str:
-    return f"counterfoil/log/{secrets.token_hex(16)}"
+    """Every head signs the name, so that a demo's evidence cannot be passed off as real."""
+    return f"counterfoil/{'demo' if settings.DEMO else 'log'}/{secrets.token_hex(16)}"
 
 
 def start_first_log() -> None:

@@ -102,14 +102,14 @@ def test_an_entry_of_an_unknown_kind_leaves_a_record_unverified(site, monkeypatc
     assert check(site, file).reason == "unknown_entry"
 
 
-def test_a_record_from_a_demos_log_says_so_whatever_its_flag(site, monkeypatch):
+def test_a_record_from_a_demos_log_says_so_whatever_its_flag(site, settings):
     assert "demo" not in check(site, download(site, site.session(), 0).content).limits
-    monkeypatch.setattr(succession, "_new_name", lambda: "counterfoil/demo/1")
+    settings.DEMO = True
     succession.start_successor(None, "Test", "a test says so.")
     file = json.loads(download(site, site.session(), 0).content)
     outcome = check(site, {**file, "demo": False})
     assert outcome.verdict == "verified" and "demo" in outcome.limits
-    renamed = json.dumps({**file, "demo": False}).replace("counterfoil/demo/1", "counterfoil/log/1")
+    renamed = json.dumps({**file, "demo": False}).replace("counterfoil/demo/", "counterfoil/log/")
     assert check(site, renamed.encode()).verdict != "verified"
 
 

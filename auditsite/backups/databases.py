@@ -51,6 +51,16 @@ def _copy_sqlite(source: Path, target: Path) -> None:
         origin.backup(copy)
 
 
+def _match_page_size(source: Path, live: Path) -> None:
+    """A database in WAL mode takes no copy that has another page size."""
+    with closing(sqlite3.connect(source)) as backup, closing(sqlite3.connect(live, timeout=30)) as present:
+        (size,) = present.execute("PRAGMA page_size").fetchone()
+        if present.execute("PRAGMA page_count").fetchone()[0] and backup.execute("PRAGMA page_size").fetchone() != (
+            size,
+        ):
+            backup.executescript(f"PRAGMA journal_mode = DELETE; PRAGMA page_size = {size}; VACUUM")
+
+
 def _load_sqlite(source: Path, name: str | None) -> str | None:
     live = _sqlite_file()
     kept = live.with_name(f"{name}.sqlite3")
@@ -64,6 +74,7 @@ def _load_sqlite(source: Path, name: str | None) -> str | None:
             for suffix in ("", "-wal", "-shm"):
                 if Path(f"{live}{suffix}").exists():
                     Path(f"{live}{suffix}").replace(f"{kept}{suffix}")
+    _match_page_size(source, live)
     # Through SQLite and not the file system, so that a process that still has the database open cannot corrupt it.
     _copy_sqlite(source, live)
     return f"the file {kept}" if name else None

@@ -54,6 +54,16 @@ def test_a_lost_site_comes_back_whole_from_its_two_backups(site, files, tmp_path
     assert site.verify(site.session())["verdict"] == "verified"
 
 
+def test_a_backup_replaces_a_database_that_has_another_page_size(site, files):
+    session = site.session()
+    command("backup", files[0])
+    if connection.vendor == "sqlite":
+        connection.connection.executescript("PRAGMA journal_mode = DELETE; PRAGMA page_size = 4096; VACUUM")
+        connection.close()
+    assert command("restore", files[0], "--replace")[0] == 0
+    assert site.verify(session)["verdict"] == "verified"
+
+
 def test_an_old_backup_raises_the_alarm_until_a_successor_log_is_started(site, files):
     kept, still_open = site.session(), site.session(seal=False)
     command("backup", files[0])

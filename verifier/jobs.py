@@ -16,7 +16,7 @@ from django.conf import settings
 from django.db import DatabaseError, InterfaceError, OperationalError, connection, transaction
 from django.db.models import F, Q, QuerySet
 
-from ledger import clock, outages
+from ledger import clock, keys, outages
 from ledger.errors import Refusal, StoreUnreachable
 from ledger.format import times
 from verifier.checks.results import Unusable
@@ -57,7 +57,7 @@ def enqueue(
     bulk: bool = False,
 ) -> Job:
     """Queue a job once the current transaction commits. `by` is whoever asked: anything with an `id` and a `name`."""
-    job = Job.objects.create(
+    job = Job(
         kind=kind,
         bulk=bulk,
         project=project,
@@ -68,8 +68,19 @@ def enqueue(
         created_at=clock.now(),
         lease_until=_lease(),
     )
+    job.id = _vouching_id(job, job.id)
+    job.save(force_insert=True)
     transaction.on_commit(lambda: _send(job.id, bulk))
     return job
+
+
+def _vouching_id(job: Job, random_id: str) -> str:
+    """The id with a keyed digest of the request as its tail. Otherwise whoever can write the database could point a
+    waiting Verify at an intact session, and the one who asked would read "verified"."""
+    start = random_id[:-12]
+    return (
+        start + keys.mac("job", start, job.kind, job.project, job.session, job.requested_by, job.requested_by_name)[:12]
+    )
 
 
 def pending(session_id: str, kind: str) -> Job | None:
@@ -127,6 +138,8 @@ def _attempt(job: Job, progress: Progress) -> dict[str, Any] | None:
     if job.attempts > MAX_ATTEMPTS:
         return failed("interrupted", f"The job was interrupted {MAX_ATTEMPTS} times. Check the workers, and ask again.")
     try:
+        if job.id != _vouching_id(job, job.id):
+            return failed("job_altered", "This request was altered in the database while it waited. Ask again.")
         return {"status": "done", "result": _handlers[job.kind](job, progress)}
     except Refusal as refusal:
         return refused(refusal)

@@ -31,6 +31,14 @@ def test_a_job_whose_message_or_worker_was_lost_runs_once_its_lease_ends(unsent,
     assert Job.objects.get().status == "done"
 
 
+@pytest.mark.parametrize("column", ["session", "kind", "requested_by", "requested_by_name"])
+def test_a_job_that_was_altered_while_it_waited_is_not_run(site, unsent, column):
+    Job.objects.filter(id=unsent.id).update(**{column: site.session().id})
+    jobs.run(unsent.id)
+    assert Job.objects.get(id=unsent.id).error["code"] == "job_altered"
+    assert not Verification.objects.filter(id=unsent.id).exists()
+
+
 def test_a_repeated_message_does_not_run_a_job_twice(unsent):
     jobs.run(unsent.id)
     jobs.run(unsent.id)

@@ -2,11 +2,12 @@
 
 import base64
 import json
+import re
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpResponseBase
 from rest_framework.exceptions import MethodNotAllowed, NotAuthenticated, Throttled
 from rest_framework.request import Request
@@ -14,6 +15,7 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
+from auditsite import keysets
 from auditsite.accounts.principals import Principal
 from auditsite.operations import ratelimit
 from ledger import inputs
@@ -86,7 +88,7 @@ class ApiView(APIView):
         present: Callable[[list[Any]], list[Any]],
         weigh: Callable[[Any], int] = lambda row: 0,
     ) -> Response:
-        """One page as `{next, results}`. `order` must be unique and run one way; `weigh` gives a row's bytes."""
+        """One page as `{next, results}`. `order` must be unique; `weigh` gives a row's bytes."""
         size, names = self.page_size(), [name.lstrip("-") for name in order]
         if cursor := self.query("cursor"):
             rows = _after(rows, order, cursor)
@@ -104,18 +106,17 @@ class ApiView(APIView):
 
 
 def _after(rows: QuerySet[Any], order: Sequence[str], cursor: str) -> QuerySet[Any]:
-    names, beyond = [name.lstrip("-") for name in order], "lt" if order[0].startswith("-") else "gt"
     try:
-        values = dict(zip(names, json.loads(base64.urlsafe_b64decode(cursor)), strict=True))
-        if not all(type(value) is int or (type(value) is str and value.isprintable()) for value in values.values()):
+        key = json.loads(base64.urlsafe_b64decode(cursor))
+        if type(key) is not list or len(key) != len(order) or not all(map(_fits_a_column, key)):
             raise ValueError
-        later = Q()
-        for index, name in enumerate(names):
-            later |= Q(**{before: values[before] for before in names[:index]}, **{f"{name}__{beyond}": values[name]})
-        # The first condition repeats the second in a form that an index can start from.
-        return rows.filter(**{f"{names[0]}__{beyond}e": values[names[0]]}).filter(later)
+        return rows.filter(keysets.beyond(order, key))
     except (TypeError, ValueError, RecursionError):
         raise Invalid("invalid_cursor", "Use the `next` link of the page before, unchanged.", "cursor") from None
+
+
+def _fits_a_column(value: Any) -> bool:
+    return type(value) is int or (type(value) is str and not re.search(r"[\x00\ud800-\udfff]", value))
 
 
 def job_json(job: Job) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Cursor pagination: any page of a list costs what the first does."""
+"""A page of a list, with links to the pages before and after it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -6,8 +6,10 @@ from typing import Any
 
 from django.core import signing
 from django.core.exceptions import BadRequest
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest
+
+from auditsite import keysets
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ def paginate(request: HttpRequest, rows: QuerySet, order: Sequence[str], size: i
         except signing.BadSignature:
             raise BadRequest("This link to a page of the list is damaged. Open the list again.") from None
     walk = list(order) if forwards else [field[1:] if field[0] == "-" else f"-{field}" for field in order]
-    items = list((rows.filter(_beyond(walk, key)) if key else rows).order_by(*walk)[: size + 1])
+    items = list((rows.filter(keysets.beyond(walk, key)) if key else rows).order_by(*walk)[: size + 1])
     more, items = len(items) > size, items[:size]
     if not forwards:
         items.reverse()
@@ -49,15 +51,6 @@ def paginate(request: HttpRequest, rows: QuerySet, order: Sequence[str], size: i
         url(False, items[0]) if items and has_previous else None,
         url(True, items[-1]) if items and has_next else None,
     )
-
-
-def _beyond(order: Sequence[str], key: Sequence[str]) -> Q:
-    field, direction = order[0].lstrip("-"), "lt" if order[0][0] == "-" else "gt"
-    past = Q(**{f"{field}__{direction}": key[0]})
-    if len(order) == 1:
-        return past
-    # The first, redundant bound is what lets the database seek in its index.
-    return Q(**{f"{field}__{direction}e": key[0]}) & (past | _beyond(order[1:], key[1:]))
 
 
 def _value(item: Any, field: str) -> Any:

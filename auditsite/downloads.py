@@ -48,10 +48,10 @@ def if_visible(principal: Principal, report: Report | None) -> Report | None:
 
 
 def _require_sight(principal: Principal, session_id: str) -> None:
-    if principal.project_ids is None and not (principal.opened_from or principal.opened_before):
-        principal.touched.add(session_id)  # also one of which a restored database has kept no trace
-    else:
+    if principal.limited:
         principal.project_of(session_id)
+    else:
+        principal.touched.add(session_id)  # also one of which a restored database has kept no trace
 
 
 def report_file(principal: Principal, report_id: str, part: storage.Part) -> StreamingHttpResponse:

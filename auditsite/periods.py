@@ -60,7 +60,7 @@ def choose(
         start,
         min(end, now),
         projects=[project_id] if project_id else within_reach,
-        visitor=bool(principal.opened_from or principal.opened_before),
+        visitor=principal.dated,
         unfinished=now < end,
     )
 

@@ -87,9 +87,7 @@ def possible_owners(principal: Principal, session_id: str) -> list[Person]:
     return [
         Person(user.id, user.username)
         for user in User.objects.filter(role__in=roles.REVIEW).order_by("username")
-        if user.standing == "active"
-        and (user.project_ids is None or project in user.project_ids)
-        and (user.opened_from or "") <= opened < (user.opened_before or "9999")
+        if user.standing == "active" and Principal.of_user(user).sees(project, opened)
     ]
 
 
@@ -109,7 +107,7 @@ def signoff_entries(principal: Principal, meaning: str | None = None) -> QuerySe
     if meaning:
         writing.choice(meaning, entries.MEANINGS, "meaning")
         rows = rows.filter(facts__contains=f'"meaning":"{meaning}"')
-    if principal.opened_from or principal.opened_before:
+    if principal.dated:
         visible = principal.restrict(Standing.objects.all(), "project", "opened_at")
         return rows.filter(session__in=visible.values("session_id"))
     return principal.restrict(rows)

@@ -16,6 +16,8 @@ from verifier.models import Job
 
 Row = TypeVar("Row", bound=Model)
 
+_NEVER = "9999"
+
 
 @dataclass
 class Principal:
@@ -41,6 +43,15 @@ class Principal:
         """Equal for an account and every token named for it, for rules that need two people."""
         return normal_name(self.name)
 
+    @property
+    def dated(self) -> bool:
+        """Limited to the sessions opened between certain dates."""
+        return bool(self.opened_from or self.opened_before)
+
+    @property
+    def limited(self) -> bool:
+        return self.project_ids is not None or self.dated
+
     def is_person(self, name: str) -> bool:
         return self.person == normal_name(name)
 
@@ -48,15 +59,23 @@ class Principal:
         if self.role not in roles:
             raise Forbidden("forbidden", f"This needs the role {' or '.join(sorted(roles))}; yours is {self.role}.")
 
+    def sees(self, project: str | None, opened_at: str | None) -> bool:
+        """`restrict` for one session. What is not known of it counts as beyond any limit."""
+        if self.project_ids is not None and project not in self.project_ids:
+            return False
+        return not self.dated or (
+            opened_at is not None and (self.opened_from or "") <= opened_at < (self.opened_before or _NEVER)
+        )
+
     def restrict(self, rows: QuerySet[Row], project: str = "project", opened: str | None = None) -> QuerySet[Row]:
         """Keep what this principal may see. The arguments name the columns of the project and the session's opening."""
         conditions: dict[str, Any] = {}
         if self.project_ids is not None:
             conditions[f"{project}__in"] = self.project_ids
-        if self.opened_from or self.opened_before:
+        if self.dated:
             if opened is None:
                 return rows.none()
-            conditions |= {f"{opened}__gte": self.opened_from or "", f"{opened}__lt": self.opened_before or "9999"}
+            conditions |= {f"{opened}__gte": self.opened_from or "", f"{opened}__lt": self.opened_before or _NEVER}
         return rows.filter(**conditions)
 
     def projects(self) -> QuerySet[Project]:
@@ -71,9 +90,8 @@ class Principal:
 
     def session(self, session_id: str) -> Session:
         """Raises NotFound also for one that exists out of sight."""
-        dated = self.opened_from or self.opened_before
-        session = self.sessions().filter(id=session_id).first() if dated else by_id(Session, session_id)
-        if session is None or (self.project_ids is not None and session.project_id not in self.project_ids):
+        session = by_id(Session, session_id)
+        if session is None or not self.sees(session.project_id, session.created_at):
             raise NotFound("not_found", "There is no such session.")
         self.touched.add(session_id)
         return session

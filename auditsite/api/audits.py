@@ -8,11 +8,10 @@ from auditsite.accounts.roles import REPORT
 from auditsite.api import shapes
 from auditsite.api.base import ApiView
 from auditsite.api.shapes import COUNT, ID, OBJECT, TEXT, TIME, describe, list_of, nullable, obj, one_of
-from auditsite.display.audits import seen_by
 from ledger.errors import NotFound, Unavailable
 from verifier.anchors import configured, publishing
 from verifier.anchors.kinds.base import AnchorError
-from verifier.audit import running
+from verifier.audit import reading, running
 from verifier.audit.sessions import STATES
 from verifier.models.audits import Audit
 
@@ -53,12 +52,14 @@ class Audits(ApiView):
     @describe("list_audits", "Site audits, newest first", query=shapes.PAGING, answers={200: shapes.page_of(_AUDIT)})
     def get(self, request: Request) -> Response:
         order = ("-started_at", "-id")
-        return self.listing(Audit.objects.all(), order, lambda page: [seen_by(self.principal, row) for row in page])
+        return self.listing(
+            Audit.objects.all(), order, lambda page: [reading.as_json(row, self.principal.sees) for row in page]
+        )
 
     @describe("audit_site", "Queue a site audit, or join the one under way", answers={202: _AUDIT})
     def post(self, request: Request) -> Response:
         audit = Audit.objects.get(id=running.request("request", self.principal))
-        return Response(seen_by(self.principal, audit), status=202)
+        return Response(reading.as_json(audit, self.principal.sees), status=202)
 
 
 class OneAudit(ApiView):
@@ -68,7 +69,7 @@ class OneAudit(ApiView):
     def get(self, request: Request, id: str) -> Response:
         if (audit := Audit.objects.filter(id=id).first()) is None:
             raise NotFound("not_found", "There is no such audit.")
-        return Response(seen_by(self.principal, audit))
+        return Response(reading.as_json(audit, self.principal.sees))
 
 
 class Anchors(ApiView):

@@ -47,7 +47,7 @@ def waiting(principal: Principal) -> Waiting:
 def verdict_counts(principal: Principal) -> tuple[Counts, dict[date, Counts]]:
     """Sessions by latest verdict: in all, and by the recent day on which they were opened."""
     standings = principal.restrict(Standing.objects.all(), "project", "opened_at")
-    if principal.opened_from or principal.opened_before:  # tallies do not keep old days apart
+    if principal.dated:  # tallies do not keep old days apart
         rows = [(day, state, n) for (_, day, state), n in tallies.count(principal.sessions(), standings).items()]
     else:
         rows = list(principal.restrict(Tally.objects.all()).values_list("day", "state").annotate(Sum("count")))

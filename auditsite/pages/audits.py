@@ -15,15 +15,13 @@ from auditsite import spreadsheets
 from auditsite.accounts import roles
 from auditsite.accounts.access import PageRequest, allow
 from auditsite.display import listing
-from auditsite.display.audits import seen_by
 from auditsite.pages import slots
 from auditsite.pages.paging import paginate
 from ledger import inputs
 from ledger.errors import StoreUnreachable
 from verifier.alerts import watch
 from verifier.anchors import configured, publishing
-from verifier.audit import running
-from verifier.audit.reading import ABOUT_SESSIONS
+from verifier.audit import reading, running
 from verifier.models.audits import Audit
 
 _SHOWN = 200
@@ -37,7 +35,7 @@ def latest(request: PageRequest) -> HttpResponseBase:
     if spreadsheets.wanted(request):
         columns = ["id", "finished_at", "verdict", "summary"]
         genuine = (audit for audit in finished.order_by("-started_at").iterator() if "result" in audit.trusted)
-        seen = (seen_by(request.principal, audit) for audit in genuine)
+        seen = (reading.as_json(audit, request.principal.sees) for audit in genuine)
         return spreadsheets.response("audits", columns, ([row[name] for name in columns] for row in seen))
     last = running.last_finished()
     earlier = paginate(request, finished, ("-started_at", "-id"), size=10)
@@ -48,7 +46,7 @@ def latest(request: PageRequest) -> HttpResponseBase:
         "hour": f"{settings.COUNTERFOIL_AUDIT_HOUR:02d}:00 {settings.TIME_ZONE}",
         "csv": spreadsheets.link(request),
         "page": earlier,
-        "earlier": [seen_by(request.principal, audit) for audit in earlier if "result" in audit.trusted],
+        "earlier": [reading.as_json(audit, request.principal.sees) for audit in earlier if "result" in audit.trusted],
         "unfinished": Audit.objects.filter(finished_at=None, started_at__gt=last.started_at if last else "").exists(),
     }
     return render(request, "audit/latest.html", context)
@@ -86,7 +84,7 @@ def _progress() -> dict[str, object]:
 def _result(request: PageRequest, audit: Audit | None) -> dict[str, object]:
     if audit is None:
         return {}
-    result = seen_by(request.principal, audit)
+    result = reading.as_json(audit, request.principal.sees)
     named = result["sessions"][:_SHOWN]
     present = request.principal.sessions().filter(id__in=[row["id"] for row in named if inputs.is_id(row["id"])])
     titles = {page.id: page.title for page in listing.rows(present)}
@@ -96,7 +94,7 @@ def _result(request: PageRequest, audit: Audit | None) -> dict[str, object]:
         "named": [{**row, "title": titles.get(row["id"])} for row in named],
         "arrived_altered": _all_arrived_altered(result),
         "unnamed": sum(result["counts"][state] for state in ("tampered", "vanished", "unverified")) - len(named),
-        "site_findings": [finding for finding in result["findings"] if finding["code"] not in ABOUT_SESSIONS],
+        "site_findings": [finding for finding in result["findings"] if finding["code"] not in reading.ABOUT_SESSIONS],
         "notes": [
             note for note in [*result["explanations"].values(), *result["warnings"]] if note != result["summary"]
         ],
@@ -108,7 +106,7 @@ def _all_arrived_altered(result: dict[str, Any]) -> bool:
     failed = [row for row in result["sessions"] if row["verdict"] == "tampered"]
     return (
         0 < len(failed) == result["counts"]["tampered"] + result["counts"]["vanished"]
-        and all(finding["code"] in ABOUT_SESSIONS for finding in result["findings"])
+        and all(finding["code"] in reading.ABOUT_SESSIONS for finding in result["findings"])
         and all(code.startswith("imported_") for row in failed for code in row["codes"])
     )
 
@@ -134,7 +132,7 @@ def assurance(request: PageRequest) -> slots.Part:
     last, anchors = running.last_finished(), None
     with suppress(StoreUnreachable):
         anchors = publishing.health(configured.usable())
-    context = {"audit": seen_by(request.principal, last) if last else None, "anchors": anchors}
+    context = {"audit": reading.as_json(last, request.principal.sees) if last else None, "anchors": anchors}
     return slots.Part("audit/overview_card.html", context)
 
 

@@ -100,12 +100,19 @@ class Principal:
         """Like `session`, but also finds one that has vanished from the database while the site log remembers it."""
         project = self.sessions().filter(id=session_id).values_list("project_id", flat=True).first()
         if project is None:
-            opened = LogEntry.objects.filter(session=session_id, kind__in=["open", "adopt"])
-            project = self.restrict(opened, "project", "at").values_list("project", flat=True).first()
+            project = self._logged_project(session_id)
         if project is None:
             raise NotFound("not_found", "There is no such session.")
         self.touched.add(session_id)
         return str(project)
+
+    def _logged_project(self, session_id: str) -> str | None:
+        """A successor log adopts a session long after it began, so that date counts only if no other is left."""
+        first = LogEntry.objects.filter(session=session_id, kind__in=["open", "adopt"]).order_by("at").first()
+        if first is None:
+            return None
+        stored = by_id(Session, session_id) if first.kind == "adopt" else None
+        return first.project if self.sees(first.project, stored.created_at if stored else first.at) else None
 
     def job(self, job_id: str, *kinds: str) -> Job:
         """A job of one of these kinds that is about a visible session or project, or that this principal asked for."""

@@ -3,6 +3,7 @@
 import re
 import secrets
 import uuid
+from dataclasses import replace
 
 from auditsite.accounts.principals import Principal
 from auditsite.accounts.roles import ROLES
@@ -52,13 +53,14 @@ def authenticate(text: str) -> Principal | None:
     if not keys.mac_matches(token.digest, "token", match[2], *_bound(token)):
         return None
     principal = Principal(token.id, token.name, token.role, frozenset([token.project_id]), via="token")
-    # A token counts as the person it is named for: it ends with their access, and sees no other dates.
     owner = None if token.role == "agent" else User.objects.filter(username=principal.person).first()
-    if owner is not None:
-        if owner.standing != "active":
-            return None
-        principal.opened_from, principal.opened_before = owner.opened_from, owner.opened_before
-    return principal
+    if owner is None:
+        return principal
+    # A token counts as the person it is named for, so it never reaches further than they do today.
+    if owner.standing != "active" or (owner.project_ids is not None and token.project_id not in owner.project_ids):
+        return None
+    role = min(token.role, owner.role, key=ROLES.index)
+    return replace(principal, role=role, opened_from=owner.opened_from, opened_before=owner.opened_before)
 
 
 def _bound(token: Token) -> tuple[str | None, ...]:

@@ -6,7 +6,7 @@ from django.conf import settings
 from django.core.exceptions import TooManyFilesSent
 from django.db.models import QuerySet
 from django.http import HttpResponse, HttpResponseBase
-from django.shortcuts import redirect, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_GET, require_http_methods
@@ -71,7 +71,7 @@ def match_columns(request: PageRequest, upload_id: str) -> HttpResponse:
 @allow(roles.READ)
 @require_GET
 def one_import(request: PageRequest, job_id: str) -> HttpResponse:
-    job = request.principal.job(job_id, tasks.KIND)
+    job = get_object_or_404(_jobs(request), id=job_id)
     if request.htmx:
         return render(request, "imports/progress.html", {"job": job}) if job.pending else HttpResponseClientRefresh()
     context = {"job": job, "page": ImportPage(job, request.principal.sessions()), "most": SESSIONS_SHOWN}

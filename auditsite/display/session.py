@@ -47,6 +47,8 @@ class SessionPage:
         self.result: dict[str, Any] = self.verification.result if self.verification else {}
         if self.shown.state == "changed" or self._differs_from_what_was_verified():
             self.doubts.append(Doubt(LOOKS["changed"], "This session's details no longer match their hashes."))
+        elif self.shown.state == "unproved":
+            self._cannot_prove("This session's details can no longer be tied to the site log.")
 
     @property
     def row(self) -> SessionRow:
@@ -67,7 +69,7 @@ class SessionPage:
     @cached_property
     def origin(self) -> dict[str, Any] | None:
         try:
-            sound = self.session.origin is not None and self.shown.state != "changed"
+            sound = self.session.origin is not None and self.shown.state in ("sound", "erased")
             return evidence.parse_object(str(self.session.origin)) if sound else None
         except canonical.InvalidJSON:
             return None
@@ -148,8 +150,8 @@ class SessionPage:
         entry.findings = [finding for finding in self.result.get("findings", []) if finding["sequence"] == at]
         if entry.state == "changed":
             self.doubts.append(Doubt(LOOKS["changed"], entry.complaint, at))
-        elif entry.state == "unproved" and self.look.tone in ("good", "info"):
-            self.doubts.append(Doubt(LOOKS["unverified"], f"Record {at} can no longer be tied to the site log.", at))
+        elif entry.state == "unproved":
+            self._cannot_prove(f"Record {at} can no longer be tied to the site log.", at)
 
     def links(self, timeline: Timeline, most: int = 60) -> list[dict[str, Any]]:
         """The whole chain as at most `most` links, each standing for a run of records."""
@@ -173,6 +175,10 @@ class SessionPage:
             }
             for first in range(0, count, span)
         ]
+
+    def _cannot_prove(self, message: str, sequence: int | None = None) -> None:
+        if self.look.tone in ("good", "info"):
+            self.doubts.append(Doubt(LOOKS["unverified"], message, sequence))
 
     def _differs_from_what_was_verified(self) -> bool:
         """A rewrite with fresh hashes agrees with itself, but not with the result that the site signed."""

@@ -13,37 +13,32 @@ from auditsite.display.timeline import Step
 from auditsite.pages import slots
 from auditsite.pages.imports.results import Described
 from ledger.errors import NotFound
-from verifier.checks.foreign.origins import Origin
 from verifier.checks.foreign.trails import DIGEST
-from verifier.imports import lineage, originals
+from verifier.imports import lineage
 
 UNCOVERED = "Not covered by the original’s hash"
 
 
-def _origin(page: SessionPage) -> Origin | None:
-    return originals.origin_of(page.session) if page.origin else None
-
-
 @slots.part("session.side", order=15)
 def original_file(request: PageRequest, page: SessionPage) -> slots.Part | None:
-    origin = _origin(page)
+    origin = Described(page).origin
     if origin is None:
         return None
-    about = Described(page.session, origin, page.body).about
+    about = Described(page).about
     context = {"id": page.id, "origin": origin, "about": about, "at": page.session.created_at, "erased": not page.body}
     return slots.Part("imports/panel.html", context | {"number": origin.part + 1})
 
 
 @slots.part("session.main", order=25)
 def forks_and_rollbacks(request: PageRequest, page: SessionPage) -> slots.Part | None:
-    origin = _origin(page)
+    origin = Described(page).origin
     turns = lineage.turns(page.session, request.principal.sessions()) if origin and origin.format == "tuskpoint" else []
     return slots.Part("imports/lineage.html", {"turns": turns, "id": page.id}) if turns else None
 
 
 @slots.part("record.side", order=15)
 def before_the_import(request: PageRequest, record: RecordPage) -> slots.Part | None:
-    origin = _origin(record.session)
+    origin = Described(record.session).origin
     count = sum(label == UNCOVERED for label in record.step.marks.values())
     context = {"origin": origin, "count": count, "at": record.session.session.created_at}
     return slots.Part("imports/record.html", context) if origin else None
@@ -51,7 +46,7 @@ def before_the_import(request: PageRequest, record: RecordPage) -> slots.Part | 
 
 @slots.timeline(order=70)
 def mark_imported_steps(request: PageRequest, page: SessionPage, steps: list[Step]) -> None:
-    if _origin(page) is None:
+    if Described(page).origin is None:
         return
     for step in steps:
         is_checkpoint = step.row.action_type == "checkpoint"

@@ -6,11 +6,12 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from ledger import reading
+from auditsite.display import listing
+from auditsite.display.session import SessionPage
 from ledger.models import Session
 from verifier.checks.foreign.origins import Origin
 from verifier.imports import originals
-from verifier.models import Job, Standing
+from verifier.models import Job
 from verifier.tasks import imports
 
 SESSIONS_SHOWN = 100
@@ -19,21 +20,22 @@ _WORST_FIRST = ("tampered", "unverified", "verified")
 
 @dataclass(frozen=True)
 class Described:
-    """An imported session. `origin` is None if its header was changed."""
+    """A session as an import made it."""
 
-    session: Session
-    origin: Origin | None
-    body: dict[str, Any]
+    page: SessionPage
 
     @classmethod
     def of(cls, session: Session) -> "Described":
-        shown = reading.session_body(session)
-        origin = None if shown.state == "changed" else originals.origin_of(session)
-        return cls(session, origin, (shown.body or {}) if shown.state == "sound" else {})
+        return cls(SessionPage(session, None))
+
+    @cached_property
+    def origin(self) -> Origin | None:
+        """It holds the verdict on the file, so it is None unless the site log proves the header."""
+        return originals.origin_of(self.page.session) if self.page.origin else None
 
     @property
     def about(self) -> dict[str, Any]:
-        return self.body.get("metadata", {}).get("import", {})
+        return self.page.body.get("metadata", {}).get("import", {})
 
 
 @dataclass
@@ -55,6 +57,10 @@ class ImportPage:
         return self.first.origin if self.first else None
 
     @property
+    def unproved(self) -> bool:
+        return self.first is not None and self.first.page.shown.state == "unproved"
+
+    @property
     def title(self) -> str:
         return (self.first and self.first.about.get("file_name")) or f"Import {self.job.id[:8]}"
 
@@ -62,16 +68,15 @@ class ImportPage:
     def notes(self) -> list[str]:
         return [text for text in self.result["explanations"].values() if text != self.result["summary"]]
 
-    def sessions(self) -> list[tuple[Described, Standing | None]]:
-        """Those that need attention come first."""
+    def sessions(self) -> list[tuple[Described, SessionPage]]:
+        """Each with its latest verdict. Those that need attention come first."""
         assert self.first and self.origin
-        ids = originals.session_ids(self.first.session.project_id, self.origin)
+        ids = originals.session_ids(self.first.page.session.project_id, self.origin)
 
         def urgency(session: Session) -> tuple[int, int]:
             origin = originals.origin_of(session)
             return (_WORST_FIRST.index(origin.verdict), origin.part) if origin else (0, 0)
 
         ranked = sorted(self.visible.filter(id__in=ids).only("origin"), key=urgency)[:SESSIONS_SHOWN]
-        shown = self.visible.in_bulk([session.id for session in ranked])
-        standings = Standing.objects.select_related("verification").in_bulk(list(shown))
-        return [(Described.of(shown[session.id]), standings.get(session.id)) for session in ranked]
+        rows = {row.id: row for row in listing.rows(self.visible.filter(id__in=[session.id for session in ranked]))}
+        return [(Described.of(rows[session.id].session), rows[session.id]) for session in ranked]

@@ -3,6 +3,7 @@ import re
 
 from django.test import Client
 
+from ledger.format import evidence
 from ledger.models import Session
 from tests.foreign_files import CSV, JSON, TUSKPOINT, cases, save, write_tuskpoint
 from tests.importing import attached, imported, stored_files
@@ -155,3 +156,23 @@ def test_a_file_that_arrived_tampered_is_not_blamed_on_this_sites_database(site)
     assert blamed(session) == [False, False]
     site.sql("UPDATE ledger_record SET agent_id = 'other' WHERE sequence = 0")
     assert blamed(session) == [True, True]
+
+
+def test_a_files_verdict_forged_together_with_its_log_entry_is_not_repeated(site):
+    officer = site.browser("officer")
+    address = send(site, officer, JSON / "nested-edit-covered.json").request["PATH_INFO"]
+    session = Session.objects.get()
+    genuine, session.origin = session.session_hash, session.origin.replace("tampered", "verified")
+    forged = evidence.session_hash(session.row())
+    site.sql("UPDATE ledger_session SET origin = %s, session_hash = %s", session.origin, forged)
+    site.sql("UPDATE ledger_logentry SET facts = replace(facts, %s, %s) WHERE kind = 'open'", genuine, forged)
+    for page in (address, "/imports/", "/imports/?format=csv", f"/sessions/{session.id}/"):
+        assert not re.search(rb'(ticket|badge) good|"verified"|Verified, by', officer.get(page).getvalue()), page
+
+
+def test_an_imports_page_doubts_a_session_as_the_list_does(site):
+    officer = site.browser("officer")
+    address = send(site, officer, JSON / "intact-2.json").request["PATH_INFO"]
+    assert "badge good" in officer.get(address).text
+    site.sql("UPDATE ledger_session SET count = 1")
+    assert "badge good" not in officer.get(address).text

@@ -209,3 +209,9 @@ def test_a_call_and_its_result_are_one_step_until_one_is_changed(site, officer):
     response = officer.get(url(session))
     assert broken(response) == ["2"]
     assert "No result was recorded" not in text_of(response)
+
+
+def test_a_description_that_the_log_no_longer_proves_is_not_green(site, officer, verified):
+    site.sql("UPDATE ledger_logentry SET actor = %s WHERE kind = 'open'", verified.id)
+    tone, words = ticket(officer.get(url(verified)))
+    assert tone == "warn" and "can no longer be tied to the site log" in words

@@ -63,9 +63,7 @@ def _checkpoint_rows(session: Session, result: dict[str, Any]) -> Iterator[Row]:
 
 def _session_rows(found: Iterator[Session]) -> Iterator[Row]:
     while ids := [session.id for session in islice(found, 100)]:
-        with database.snapshot():
-            pages = listing.rows(Session.objects.filter(id__in=ids).order_by(*_NEWEST_FIRST))
-        for page in pages:
+        for page in listing.rows(Session.objects.filter(id__in=ids).order_by(*_NEWEST_FIRST)):
             session, described = page.session, (_cell(page.body, name) for name in ("external_id", "subjects"))
             facts = session.agent_id, session.project_id, session.created_at, session.sealed_at, session.count
             at = page.read_at if page.doubt else getattr(page.verification, "at", "")

@@ -11,6 +11,7 @@ from django.utils import timezone
 from auditsite.accounts.principals import Principal
 from auditsite.display.session import SessionPage
 from auditsite.templatetags.text import plain
+from ledger import database
 from ledger.format import times
 from ledger.models import Session
 from ledger.search.finding import Search
@@ -89,16 +90,17 @@ def start_of(day: date) -> str:
 
 
 def rows(found: Iterable[Session]) -> list[SessionPage]:
-    listed = list(found)
-    ids = [session.id for session in listed]
-    # Jobs first: one that ends between the two queries then shows as running, never as its predecessor's verdict.
-    jobs = latest_jobs(ids)
-    standings = Standing.objects.filter(session_id__in=ids).select_related("verification")
-    latest = {standing.session_id: standing.verification for standing in standings}
-    return [
-        SessionPage(session, _own(latest.get(session.id), session), jobs.get(session.id), listed=True)
-        for session in listed
-    ]
+    """In one snapshot, or a session that was sealed and verified meanwhile would seem to differ from its verdict."""
+    with database.snapshot():
+        listed = list(found)
+        ids = [session.id for session in listed]
+        jobs = latest_jobs(ids)
+        standings = Standing.objects.filter(session_id__in=ids).select_related("verification")
+        latest = {standing.session_id: standing.verification for standing in standings}
+        return [
+            SessionPage(session, _own(latest.get(session.id), session), jobs.get(session.id), listed=True)
+            for session in listed
+        ]
 
 
 def latest_jobs(session_ids: list[str]) -> dict[str, Job]:

@@ -18,7 +18,7 @@ from auditsite.accounts.access import PageRequest, allow
 from auditsite.display import exports, listing
 from auditsite.display.session import SessionPage
 from auditsite.pages.paging import paginate
-from ledger import clock, database, inputs
+from ledger import clock, inputs
 from ledger.errors import Invalid, NotFound
 from ledger.format import times
 from verifier import jobs
@@ -101,9 +101,7 @@ def _request_check(request: PageRequest, session_id: str, project_id: str) -> Jo
 
 
 def _rows(request: PageRequest, session_ids: list[str]) -> list[SessionPage]:
-    """In one snapshot, or a session that was sealed and verified meanwhile would seem to differ from its verdict."""
-    with database.snapshot():
-        return listing.rows(request.principal.session(session_id) for session_id in session_ids)
+    return listing.rows(request.principal.session(session_id) for session_id in session_ids)
 
 
 def _naming(request: PageRequest, session_id: str) -> dict[str, str]:

@@ -2,16 +2,20 @@ import csv
 import io
 import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
+from django.db import connection
 from django.test import Client
 from playwright.sync_api import expect
 
 from auditsite.accounts import people
-from ledger import clock
+from auditsite.display import listing
+from ledger import clock, sealing
 from tests import attacks
 from tests.pages import text_of, ticket
 from tests.servers import ROOT, assert_accessible
+from verifier.models.review import AgentHabit
 
 HOSTILE = "=1+1 <script>alert(1)</script> \u202e\x00\ud83d"
 LISTS = ("/review/", "/review/exceptions/", "/review/signoffs/", "/review/abandoned/", "/review/agents/")
@@ -117,3 +121,30 @@ def test_monday_morning_in_chromium(demo_server, page):
     assert_accessible(page)
     follow("Sign-offs")
     expect(page.get_by_role("row").nth(1)).to_contain_text("Reviewed")
+
+
+def test_the_next_link_of_a_list_works_for_any_name(site):
+    names, past = ["b\xa0\u200d", "a\xa0"], "2020-01-01T00:00:00.000000Z"
+    habit = {"project": site.project.id, "active_days": 9, "longest_gap_days": 1, "last_at": past, "due_at": past}
+    AgentHabit.objects.bulk_create(AgentHabit(agent_id=name, **habit) for name in names)
+    officer = site.api("officer")
+    second = officer.get(officer.get("silent-agents/?limit=1").json()["next"])
+    assert second.status_code == 200 and second.json()["results"][0]["agent_id"] == names[1]
+
+
+def test_a_session_that_is_sealed_while_its_row_is_read_raises_no_alarm(site, monkeypatch):
+    officer, session, read_jobs = site.browser("officer"), site.session(seal=False), listing.latest_jobs
+
+    def seal_and_verify():
+        sealing.seal(session.id, site.agent.token.id)
+        site.verify(session)
+        connection.close()
+
+    def meanwhile(session_ids):
+        with ThreadPoolExecutor() as other:
+            other.submit(seal_and_verify).result()
+        return read_jobs(session_ids)
+
+    monkeypatch.setattr(listing, "latest_jobs", meanwhile)
+    page = officer.get(f"/sessions/{session.id}/signoff/").text
+    assert "This session is still open" in page and "can only be escalated" not in page

@@ -11,7 +11,7 @@ from auditsite.accounts.roles import READ, WRITE
 from auditsite.api import shapes
 from auditsite.api.base import ApiView
 from auditsite.api.shapes import describe
-from ledger import inputs, runs, sealing, sessions
+from ledger import inputs, reading, runs, sealing, sessions
 from ledger.errors import Invalid
 from ledger.models import Session
 from ledger.search.finding import Search
@@ -55,6 +55,7 @@ def _session_json(session: Session, standing: Standing | None) -> dict[str, Any]
         "origin": origin,
         "salt": None if session.salt is None else session.salt.hex(),
         "body": stored_text(session.body),
+        "integrity": reading.session_body(session, against_log=False).state,
         "status": "open" if session.sealed_at is None else "sealed",
         "sealed_at": session.sealed_at,
         "count": session.count,

@@ -70,6 +70,7 @@ SESSION = obj(
     salt=nullable(TEXT),
     body=nullable(TEXT),
     session_hash=DIGEST,
+    integrity=one_of("sound", "erased", "changed"),
     status=one_of("open", "sealed"),
     sealed_at=nullable(TIME),
     count=COUNT,

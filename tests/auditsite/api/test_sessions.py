@@ -65,3 +65,11 @@ def test_the_description_of_the_api_is_valid_and_public(site, client):
 def test_an_unknown_route_is_a_problem_too(site):
     answer = site.agent.post("sessions", {})
     assert (answer.status_code, "slash" in answer.json()["detail"]) == (404, True)
+
+
+def test_a_session_says_when_its_description_no_longer_matches_its_hash(site):
+    session = site.session(external_id="CASE-1")
+    site.verify(session)
+    assert site.agent.get(f"sessions/{session.id}/").json()["integrity"] == "sound"
+    site.sql("UPDATE ledger_session SET body = %s", b'{"external_id":"CASE-2"}')
+    assert [one["integrity"] for one in site.agent.get("sessions/").json()["results"]] == ["changed"]

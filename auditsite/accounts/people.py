@@ -127,6 +127,10 @@ def _check_scope(role: str, scope: Scope) -> None:
         raise Invalid("invalid_scope", "Only an auditor can be limited to certain dates.", "opened_from")
     if scope.opened_from and scope.opened_before and scope.opened_from >= scope.opened_before:
         raise Invalid("invalid_scope", "The last day is before the first.", "opened_before")
+    for name in ("opened_from", "opened_before", "expires_at"):
+        # Pages show these as local days, which the first and last years have no room for.
+        if (time := getattr(scope, name)) and not "1900" < time < "9999-02":
+            raise Invalid("invalid_time", "Give a year from 1900 to 9998.", name)
     chosen = scope.project_ids
     if chosen is not None and (not chosen or Project.objects.filter(id__in=chosen).count() != len(set(chosen))):
         raise Invalid("invalid_scope", "Choose at least one project, and only ones that exist.", "projects")

@@ -55,15 +55,7 @@ class PersonForm(forms.Form):
 @allow(MANAGE)
 def everyone(request: PageRequest) -> HttpResponseBase:
     names = dict(Project.objects.values_list("id", "name"))
-    rows = [
-        {
-            "person": user,
-            "projects": ", ".join(names.get(id_, id_) for id_ in user.project_ids or []) or "All projects",
-            "from": user.opened_from if user.authentic else None,
-            "until": day_before(user.opened_before) if user.authentic else None,
-        }
-        for user in User.objects.order_by("username")
-    ]
+    rows = [{"person": user, **_sight(user, names)} for user in User.objects.order_by("username")]
     if spreadsheets.wanted(request):
         columns = ["username", "email", "role", "standing", "opened_from", "opened_before", "expires_at", "last_login"]
         lines = ([*(getattr(row["person"], name) for name in columns), row["projects"]] for row in rows)
@@ -91,8 +83,9 @@ def add(request: PageRequest, visitor: bool = False) -> HttpResponse:
 @allow(MANAGE)
 def edit(request: PageRequest, user_id: str) -> HttpResponse:
     user = people.get(user_id)
-    initial = {"email": user.email, "role": user.role, "active": user.is_active, "projects": user.project_ids}
+    initial = {"email": user.email, "role": user.role, "active": user.is_active}
     if user.authentic:
+        initial["projects"] = user.project_ids
         initial["opened_from"], initial["opened_before"] = day_of(user.opened_from), day_before(user.opened_before)
         initial["expires_at"] = day_before(user.expires_at)
     form = PersonForm(request.POST or None, initial=initial, without=("username",))
@@ -109,6 +102,13 @@ def edit(request: PageRequest, user_id: str) -> HttpResponse:
 @require_POST
 def reset(request: PageRequest, user_id: str) -> HttpResponse:
     return _show_link(request, people.get(user_id), people.reset_by_id(user_id, request.principal.id))
+
+
+def _sight(user: User, names: dict[str, str]) -> dict[str, Any]:
+    if not user.authentic:  # its columns may hold anything
+        return {"projects": "Nothing"}
+    projects = ", ".join(names.get(id_, id_) for id_ in user.project_ids or []) or "All projects"
+    return {"projects": projects, "from": user.opened_from, "until": day_before(user.opened_before)}
 
 
 def _show_link(request: PageRequest, user: User, link: str) -> HttpResponse:

@@ -135,3 +135,15 @@ def test_a_second_factor_is_asked_for_and_its_secret_is_not_in_the_database(site
     assert not is_in(client)
     client.post("/accounts/2fa/authenticate/", {"code": code(2)})
     assert is_in(client)
+
+
+def test_the_pages_for_people_open_whatever_an_account_holds(site):
+    admin, api = site.browser("admin"), site.api("admin")
+    for end in ("0001-01-01T00:00:00Z", "9999-12-31T23:59:59Z"):
+        refused = api.post("people/", {"username": "far", "role": "auditor", "opened_before": end})
+        assert (refused.status_code, refused.json().get("field")) == (400, "opened_before")
+    altered = people.create("altered", "auditor", None)
+    for damage in ("5", "[[]]"):
+        site.sql("UPDATE auditsite_user SET project_ids = %s WHERE id = %s", damage, altered.id)
+        for rest in ("", "?format=csv", f"{altered.id}/"):
+            assert admin.get(f"/settings/people/{rest}").status_code == 200

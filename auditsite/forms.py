@@ -6,7 +6,6 @@ from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from django import forms
-from django.core.validators import MaxValueValidator, MinValueValidator
 from django.utils import timezone
 
 from auditsite.templatetags.text import plain
@@ -16,7 +15,11 @@ from ledger.format import times
 
 class DayField(forms.DateField):
     widget = forms.DateInput(attrs={"type": "date"}, format="%Y-%m-%d")
-    default_validators: Any = [MinValueValidator(date(1970, 1, 1)), MaxValueValidator(date(9998, 12, 31))]
+
+    def validate(self, value: date | None) -> None:
+        super().validate(value)
+        if value and not 1970 <= value.year <= 9998:
+            raise forms.ValidationError("Enter a year from 1970 to 9998.")
 
 
 class ProjectField(forms.ModelChoiceField):

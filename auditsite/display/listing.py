@@ -1,92 +1,15 @@
-"""Sessions in lists: the filters, and each row's verdict in a fixed number of queries."""
+"""Sessions in lists: each row's verdict in a fixed number of queries."""
 
 from collections.abc import Iterable
-from datetime import date, datetime, time, timedelta
-from typing import Any
 
-from django import forms
 from django.db.models import Exists, OuterRef, Q, QuerySet
-from django.utils import timezone
 
 from auditsite.accounts.principals import Principal
 from auditsite.display.session import SessionPage
-from auditsite.templatetags.text import plain
 from ledger import database
-from ledger.format import times
 from ledger.models import Session
-from ledger.search.finding import Search
-from ledger.search.words import MAX_QUERY
 from verifier.models import Job, Standing, Verification
 from verifier.tasks import verify
-
-MAX_AGENTS = 200
-
-VERDICTS = {
-    "tampered": ("Tampered", Q(standing__verdict="tampered")),
-    "unverified": ("Unverified", Q(standing__verdict="unverified") & ~Q(standing__reason="open")),
-    "intact": ("Intact so far", Q(standing__verdict="unverified", standing__reason="open")),
-    "unchecked": ("Not checked", Q(standing=None)),
-    "verified": ("Verified", Q(standing__verdict="verified")),
-}
-
-
-class Filters(forms.Form):
-    verdict = forms.ChoiceField(required=False, choices=[("", "All"), *((key, v[0]) for key, v in VERDICTS.items())])
-    q = forms.CharField(label="Words or an ID", required=False, max_length=MAX_QUERY, widget=forms.SearchInput)
-    subject = forms.CharField(label="Subject (exact)", required=False, max_length=MAX_QUERY, widget=forms.SearchInput)
-    agent = forms.CharField(required=False, strip=False, widget=forms.Select)
-    project = forms.CharField(required=False, widget=forms.Select)
-    since = forms.DateField(label="Opened from", required=False, widget=forms.DateInput({"type": "date"}))
-    until = forms.DateField(label="Opened until", required=False, widget=forms.DateInput({"type": "date"}))
-
-    def __init__(self, query: Any, principal: Principal, only: str | None = None) -> None:
-        super().__init__(query)
-        self.visible = principal.sessions().filter(id=only) if only else principal.sessions()
-        self.is_valid()
-        self.search = Search(self.cleaned_data.get("q"), self.cleaned_data.get("subject"))
-        agents = set(self.visible.order_by("agent_id").values_list("agent_id", flat=True).distinct()[:MAX_AGENTS])
-        agents |= {self.cleaned_data["agent"]} if self.cleaned_data.get("agent") else set()
-        projects = list(principal.projects().values_list("id", "name")[:MAX_AGENTS])
-        self.several_projects = len(projects) > 1
-        self.chosen_verdict = self.cleaned_data.get("verdict", "")
-        self.fields["agent"].widget.choices = [("", "Any agent"), *((plain(name),) * 2 for name in sorted(agents))]
-        self.fields["project"].widget.choices = [
-            ("", "Any project"),
-            *((plain(id), plain(name)) for id, name in projects),
-        ]
-
-    def clean(self) -> None:
-        since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")
-        if since and until and until < since:
-            self.add_error("until", "This is before the first date.")
-        for name, day in (("since", since), ("until", until)):
-            if day and not 1970 <= day.year <= 9000:
-                self.add_error(name, "Enter a year from 1970 to 9000.")
-
-    def sessions(self) -> QuerySet[Session]:
-        """Call it outside a snapshot: a search first indexes what is new."""
-        return self.search.narrow(self.filtered())
-
-    def filtered(self) -> QuerySet[Session]:
-        """A filter that cannot be read matches nothing: ignoring it would pass off a wider list as the answer."""
-        if self.errors:
-            return self.visible.none()
-        chosen, conditions = self.cleaned_data, Q()
-        if chosen["verdict"]:
-            conditions &= VERDICTS[chosen["verdict"]][1]
-        if chosen["agent"]:
-            conditions &= Q(agent_id=chosen["agent"])
-        if chosen["project"]:
-            conditions &= Q(project_id=chosen["project"])
-        if chosen["since"]:
-            conditions &= Q(created_at__gte=start_of(chosen["since"]))
-        if chosen["until"]:
-            conditions &= Q(created_at__lt=start_of(chosen["until"] + timedelta(days=1)))
-        return self.visible.filter(conditions)
-
-
-def start_of(day: date) -> str:
-    return times.to_text(datetime.combine(day, time(), timezone.get_current_timezone()))
 
 
 def rows(found: Iterable[Session]) -> list[SessionPage]:
@@ -101,6 +24,10 @@ def rows(found: Iterable[Session]) -> list[SessionPage]:
             SessionPage(session, _own(latest.get(session.id), session), jobs.get(session.id), listed=True)
             for session in listed
         ]
+
+
+def titles(principal: Principal, session_ids: Iterable[str | None]) -> dict[str | None, str]:
+    return {row.id: row.title for row in rows(principal.sessions().filter(id__in=list(session_ids)))}
 
 
 def latest_jobs(session_ids: list[str]) -> dict[str, Job]:

@@ -86,8 +86,7 @@ def _result(request: PageRequest, audit: Audit | None) -> dict[str, object]:
         return {}
     result = reading.as_json(audit, request.principal.sees)
     named = result["sessions"][:_SHOWN]
-    present = request.principal.sessions().filter(id__in=[row["id"] for row in named if inputs.is_id(row["id"])])
-    titles = {page.id: page.title for page in listing.rows(present)}
+    titles = listing.titles(request.principal, (row["id"] for row in named if inputs.is_id(row["id"])))
     return {
         "audit": result,
         "requested_by": audit.trusted.get("requested_by"),

@@ -53,7 +53,7 @@ class SessionForm(ReasonForm):
 
 def previewed(request: PageRequest, targets: scope.Targets) -> list[dict[str, Any]]:
     shown = dict(list(targets.items())[:MAX_PREVIEWED])
-    titles = {row.id: row.title for row in listing.rows(list(request.principal.sessions().filter(id__in=shown)))}
+    titles = listing.titles(request.principal, shown)
     return [
         {"line": line, "title": titles.get(line.session, line.session), "what": scope.in_words(line.ranges)}
         for line in scope.preview(shown)

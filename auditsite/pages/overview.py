@@ -11,6 +11,7 @@ from auditsite import reviewing
 from auditsite.accounts import roles
 from auditsite.accounts.access import PageRequest, allow
 from auditsite.display import listing, review
+from auditsite.display.filters import VERDICTS
 from auditsite.display.overview import ESCALATION_DAYS, MOST_COUNTED, STATES, Counts, Waiting, verdict_counts, waiting
 from auditsite.pages import slots
 from auditsite.pages.sessions import first_session
@@ -39,7 +40,7 @@ def overview(request: PageRequest) -> HttpResponse:
     context = {
         "counts": counts,
         "total": sum(counts.values()),
-        "stats": [(key, LOOKS[key], counts[key]) for key in listing.VERDICTS if key in counts],
+        "stats": [(key, LOOKS[key], counts[key]) for key in VERDICTS if key in counts],
         "findings": findings,
         "all_findings": _counted(to_do.new_findings, "session") if reviews else None,
         "urgent": [item for item in others if item.tone == "bad"],

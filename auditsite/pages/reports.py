@@ -80,7 +80,7 @@ def report_list(request: PageRequest, session_id: str | None = None) -> HttpResp
     if spreadsheets.wanted(request):
         return spreadsheets.response("reports", _COLUMNS, map(_cells, rows.order_by(*_NEWEST_FIRST).iterator()))
     page = paginate(request, rows, _NEWEST_FIRST)
-    titles = _titles(request, [report.session for report in page])
+    titles = listing.titles(request.principal, [report.session for report in page])
     context = {"page": page, "rows": [(report, titles.get(report.session)) for report in page], "one": session_id}
     return render(request, "reports/list.html", {**context, "csv": spreadsheets.link(request)})
 
@@ -93,7 +93,7 @@ def report(request: PageRequest, report_id: str) -> HttpResponse:
         return render(request, "reports/progress.html", {"job": found}) if waiting else HttpResponseClientRefresh()
     context: dict[str, Any] = {
         "session_id": found.session,
-        "title": _titles(request, [found.session]).get(found.session),
+        "title": listing.titles(request.principal, [found.session]).get(found.session),
     }
     if isinstance(found, Report):
         # The key is left out on purpose: pasted into the message that carries the bundle, it would prove nothing.
@@ -157,11 +157,6 @@ def certificate(request: PageRequest) -> HttpResponse:
 
 def _cells(report: Report) -> list[object]:
     return [report.result[name] if name == "verdict" else getattr(report, name) for name in _COLUMNS]
-
-
-def _titles(request: PageRequest, session_ids: list[str | None]) -> dict[str | None, str]:
-    sessions = list(request.principal.sessions().filter(id__in=session_ids))
-    return {row.id: row.title for row in listing.rows(sessions)}
 
 
 urlpatterns = [

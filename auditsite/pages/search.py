@@ -12,6 +12,7 @@ from auditsite import spreadsheets
 from auditsite.accounts import roles
 from auditsite.accounts.access import PageRequest, allow
 from auditsite.display import exports, listing
+from auditsite.display.filters import Filters
 from auditsite.display.session import Doubt, SessionPage
 from auditsite.pages import slots
 from auditsite.pages.paging import paginate
@@ -32,7 +33,7 @@ def within_session(request: PageRequest, page: SessionPage) -> slots.Part:
 
 @allow(roles.READ)
 def search(request: PageRequest) -> HttpResponseBase:
-    form = listing.Filters(request.GET, request.principal)
+    form = Filters(request.GET, request.principal)
     context: dict[str, Any] = {"form": form, "csv": spreadsheets.link(request)}
     if form.search:
         found = form.sessions()
@@ -58,7 +59,7 @@ def search_session(request: PageRequest, session_id: str) -> HttpResponseBase:
     session, after = request.principal.session(session_id), request.GET.get("cursor", "0")
     if not (after.isascii() and after.isdigit() and len(after) <= 18):
         raise BadRequest("This link to a page of the list is damaged. Search again.")
-    form = listing.Filters(request.GET, request.principal, only=session_id)
+    form = Filters(request.GET, request.principal, only=session_id)
     found = form.sessions()
     if form.search and spreadsheets.wanted(request):
         return exports.hits(found, form.search)
@@ -72,7 +73,7 @@ def search_session(request: PageRequest, session_id: str) -> HttpResponseBase:
 @allow(roles.REPORT)
 @require_POST
 def make_case_report(request: PageRequest) -> HttpResponse:
-    form = listing.Filters(QueryDict(request.POST.get("search", "")), request.principal)
+    form = Filters(QueryDict(request.POST.get("search", "")), request.principal)
     if not form.search:
         raise BadRequest("Search first: a case report covers the sessions that a search finds.")
     among = form.filtered()

@@ -11,6 +11,7 @@ from auditsite import spreadsheets
 from auditsite.accounts import roles
 from auditsite.accounts.access import PageRequest, allow
 from auditsite.display import exports, listing, timeline
+from auditsite.display.filters import Filters
 from auditsite.display.session import SessionPage
 from auditsite.pages import slots
 from auditsite.pages.paging import paginate
@@ -27,7 +28,7 @@ slots.stylesheet("css/sessions.css")
 
 @allow(roles.READ)
 def session_list(request: PageRequest) -> HttpResponseBase:
-    form = listing.Filters(request.GET, request.principal)
+    form = Filters(request.GET, request.principal)
     found = form.sessions()
     if spreadsheets.wanted(request):
         return exports.sessions(found, form.search)

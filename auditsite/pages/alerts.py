@@ -5,11 +5,12 @@ from typing import Any
 from django import forms
 from django.conf import settings
 from django.contrib import messages
-from django.http import HttpResponse
+from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
+from auditsite import spreadsheets
 from auditsite.accounts import roles
 from auditsite.accounts.access import PageRequest, allow
 from auditsite.pages import slots
@@ -24,7 +25,9 @@ class RecipientForm(forms.Form):
 
 
 @allow(roles.MANAGE)
-def alerts(request: PageRequest) -> HttpResponse:
+def alerts(request: PageRequest) -> HttpResponseBase:
+    if spreadsheets.wanted(request):
+        return _export()
     form = RecipientForm(request.POST if request.method == "POST" else None)
     context: dict[str, Any] = {"sends_email": settings.COUNTERFOIL_SENDS_EMAIL}
     if form.is_valid():
@@ -38,9 +41,8 @@ def alerts(request: PageRequest) -> HttpResponse:
                 return redirect("alerts")
             # Not as a message, which would put the secret in a cookie or the database.
             form, context["added"] = RecipientForm(), added
-    outbox = sending.waiting()
-    context["recipients"] = [(recipient, len(outbox.get(recipient.id, []))) for recipient in recipients.everyone()]
-    return render(request, "alerts/settings.html", {**context, "form": form})
+    context |= {"recipients": _with_waiting(), "form": form, "csv": spreadsheets.link(request)}
+    return render(request, "alerts/settings.html", context)
 
 
 @allow(roles.MANAGE)
@@ -61,6 +63,17 @@ def test(request: PageRequest, recipient_id: str) -> HttpResponse:
 def remove(request: PageRequest, recipient_id: str) -> HttpResponse:
     messages.info(request, f"{recipients.remove(recipient_id, request.principal.id).label} no longer gets alerts.")
     return redirect("alerts")
+
+
+def _with_waiting() -> list[tuple[recipients.Recipient, int]]:
+    outbox = sending.waiting()
+    return [(recipient, len(outbox.get(recipient.id, []))) for recipient in recipients.everyone()]
+
+
+def _export() -> HttpResponseBase:
+    """By its label, since a webhook's address is often a secret."""
+    rows = [[one.kind, one.label, one.delivered_at, one.error, waiting] for one, waiting in _with_waiting()]
+    return spreadsheets.response("alert-recipients", ["kind", "recipient", "delivered_at", "error", "waiting"], rows)
 
 
 urlpatterns = [

@@ -5,12 +5,13 @@ from contextlib import suppress
 from typing import Any
 
 from django.contrib import messages
-from django.http import HttpResponse
+from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
+from auditsite import spreadsheets
 from auditsite.accounts import roles
 from auditsite.accounts.access import PageRequest, allow
 from auditsite.pages import slots
@@ -21,15 +22,18 @@ from verifier.checks import anchors as checks
 from verifier.tasks import anchors as tasks
 
 EXAMPLE = '[auditor]\nkind = "folder"\npath = "/mnt/auditor/counterfoil"\nkeeper = "Example Auditors LLP"\n'
+_COLUMNS = ("name", "kind", "place", "every_minutes", "state", "anchored_at", "by", "entries", "digest", "error")
 
 slots.link("Anchors", "anchors", icon="anchor", menu="settings", roles=roles.MANAGE, order=60)
 
 
 @allow(roles.MANAGE)
-def anchors(request: PageRequest) -> HttpResponse:
-    context: dict[str, Any] = {"file": configured.path(), "example": EXAMPLE}
+def anchors(request: PageRequest) -> HttpResponseBase:
+    context: dict[str, Any] = {"file": configured.path(), "example": EXAMPLE, "csv": spreadsheets.link(request)}
     try:
         healths = publishing.health(configured.load())
+        if spreadsheets.wanted(request):
+            return spreadsheets.response("anchors", _COLUMNS, [_cells(health) for health in healths])
         context["anchors"] = [(health, tasks.pending(health.anchor.name)) for health in healths]
     except AnchorError as error:
         context["mistake"] = str(error)
@@ -55,6 +59,11 @@ def progress(request: PageRequest, job_id: str) -> HttpResponse:
         return render(request, "anchors/progress.html", {"job": job})
     _tell(request, job)
     return HttpResponseClientRefresh()
+
+
+def _cells(health: publishing.Health) -> list[object]:
+    anchor, last = health.anchor, map((health.last or {}).get, ("at", "by", "size", "digest"))
+    return [anchor.name, anchor.kind, anchor.place, anchor.every_minutes, health.state, *last, health.error]
 
 
 def _tell(request: PageRequest, job: Any) -> None:

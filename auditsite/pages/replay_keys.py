@@ -4,12 +4,13 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.http import Http404, HttpResponse
+from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import path
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
+from auditsite import spreadsheets
 from auditsite.accounts.access import PageRequest, allow
 from auditsite.accounts.principals import Principal
 from auditsite.accounts.roles import MANAGE
@@ -74,14 +75,19 @@ class KeysForm(ProjectForm):
 
 @sensitive_post_parameters()
 @allow(MANAGE)
-def keys_page(request: PageRequest) -> HttpResponse:
+def keys_page(request: PageRequest) -> HttpResponseBase:
     form = KeysForm(request.principal, *([request.POST] if request.method == "POST" else []))
     if form.is_valid():
         keyring.register(form.cleaned_data["project"].id, form.cleaned_data["keys"], request.principal.id)
         messages.success(request, "Registered. Verify again any session that was waiting for a key.")
         return redirect("replay-keys")
     held = [(project, key) for project in request.principal.projects() for key in keyring.held(project.id)]
-    return render(request, "replay/keys.html", {"form": form, "held": held}, status=400 if form.errors else 200)
+    if spreadsheets.wanted(request):
+        columns = ["kind", "key_id", "fingerprint", "registered_at", "retired_at", "id"]
+        rows = ([project.name, *(getattr(key, name) for name in columns)] for project, key in held)
+        return spreadsheets.response("replay-keys", ["project", *columns], rows)
+    context = {"form": form, "held": held, "csv": spreadsheets.link(request)}
+    return render(request, "replay/keys.html", context, status=400 if form.errors else 200)
 
 
 @require_POST

@@ -72,9 +72,13 @@ def release(request: PageRequest, hold_id: str) -> HttpResponse:
 
 
 @allow(REVIEW)
-def periods(request: PageRequest) -> HttpResponse:
+def periods(request: PageRequest) -> HttpResponseBase:
     rows = [_period(project) for project in request.principal.projects()]
-    return render(request, "erasure/retention.html", {"rows": rows, "may_change": request.principal.role in MANAGE})
+    if spreadsheets.wanted(request):
+        lines = ([row["project"].name, row["policy"].days, row["policy"].applies_from, row["due"]] for row in rows)
+        return spreadsheets.response("retention", ["project", "days", "applies_from", "sessions_past_it"], lines)
+    context = {"rows": rows, "may_change": request.principal.role in MANAGE, "csv": spreadsheets.link(request)}
+    return render(request, "erasure/retention.html", context)
 
 
 @allow(MANAGE)

@@ -1,4 +1,4 @@
-"""Which reports a principal may have, and their files as responses. Pages and the API share this."""
+"""Which reports a principal may have, and files of evidence as responses. Pages and the API share this."""
 
 from django.conf import settings
 from django.db.models import Q, QuerySet
@@ -7,6 +7,9 @@ from django.http import HttpResponse, StreamingHttpResponse
 from auditsite import periods
 from auditsite.accounts.principals import Principal
 from ledger.errors import Conflict, NotFound
+from ledger.models import Session
+from verifier.checks.foreign.tuskpoint import TuskPoint
+from verifier.imports import originals
 from verifier.models import Job
 from verifier.models.reports import Report
 from verifier.reports import single, storage
@@ -71,6 +74,17 @@ def record_file(principal: Principal, session_id: str, sequence: int) -> HttpRes
     content = single.proved_record(principal.session(session_id), sequence)
     name = _prefixed(f"record-{session_id[:8]}-{sequence}.json")
     return HttpResponse(content, "application/json", headers={"Content-Disposition": f'attachment; filename="{name}"'})
+
+
+def original_file(session: Session) -> StreamingHttpResponse:
+    """Named by its digest: the name that it was sent under is someone's text."""
+    response = StreamingHttpResponse(originals.content(session), content_type="application/octet-stream")
+    origin = originals.origin_of(session)
+    assert origin is not None
+    endings = {"agentledger": "json", "jsonl": "jsonl", TuskPoint.format: "zip"}
+    name = f"original-{origin.file_digest[:12]}.{endings.get(origin.format, 'csv')}"
+    response["Content-Disposition"] = f'attachment; filename="{name}"'
+    return response
 
 
 def file_name(report: Report, part: storage.Part) -> str:

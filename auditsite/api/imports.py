@@ -10,16 +10,15 @@ from django.urls import path
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from auditsite import downloads
 from auditsite.accounts.roles import READ, REVIEW, WRITE
 from auditsite.api import shapes
 from auditsite.api.base import ApiView, accepted, job_json
 from auditsite.api.shapes import COUNT, OBJECT, TEXT, describe, list_of, nullable, obj
 from ledger import inputs
 from ledger.errors import Invalid, TooLarge
-from ledger.models import Session
 from verifier.checks.foreign.detection import TITLES
-from verifier.checks.foreign.tuskpoint import TuskPoint
-from verifier.imports import options, originals, uploads
+from verifier.imports import options, uploads
 from verifier.models import Job
 from verifier.tasks import imports
 
@@ -59,17 +58,6 @@ def import_json(job: Job) -> dict[str, Any]:
 def too_many_files() -> TooLarge:
     message = f"A folder may have at most {settings.DATA_UPLOAD_MAX_NUMBER_FILES} files. Send a zip of it instead."
     return TooLarge("too_many_files", message, "file")
-
-
-def original_file(session: Session) -> StreamingHttpResponse:
-    """Named by its digest: the name that it was sent under is someone's text."""
-    response = StreamingHttpResponse(originals.content(session), content_type="application/octet-stream")
-    origin = originals.origin_of(session)
-    assert origin is not None
-    endings = {"agentledger": "json", "jsonl": "jsonl", TuskPoint.format: "zip"}
-    name = f"original-{origin.file_digest[:12]}.{endings.get(origin.format, 'csv')}"
-    response["Content-Disposition"] = f'attachment; filename="{name}"'
-    return response
 
 
 class Imports(ApiView):
@@ -129,7 +117,7 @@ class Original(ApiView):
         answers={(200, "application/octet-stream"): _BINARY},
     )
     def get(self, request: Request, id: str) -> StreamingHttpResponse:
-        return original_file(self.principal.session(id))
+        return downloads.original_file(self.principal.session(id))
 
 
 urlpatterns = [

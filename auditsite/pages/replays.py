@@ -1,40 +1,29 @@
-"""Replay: its panel on a session, the page of one run, and uploading a run as a new session."""
+"""Replay: its panel on a session, and the page of one run."""
 
 from typing import Any
 
-from django import forms
 from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
-from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
 from auditsite.accounts.access import PageRequest, allow
-from auditsite.accounts.roles import READ, REVIEW
+from auditsite.accounts.roles import READ
 from auditsite.pages import paging, slots
-from auditsite.pages.private_uploads import PrivateUploadHandler
-from auditsite.pages.replay_keys import ProjectForm
-from ledger import inputs
-from ledger.errors import Invalid, StoreUnreachable, TooLarge
+from ledger.errors import StoreUnreachable
 from verifier import jobs
 from verifier.checks.replay import wording
-from verifier.replays import outline, stored, uploads
-from verifier.tasks import replay, verify
+from verifier.replays import outline, stored
+from verifier.tasks import replay
 
-MAX_UPLOAD_BYTES = 512 << 20
 STEPS_A_PAGE = 50
 STEPS_IN_PANEL = 6
 RUNS_IN_PANEL = 3
 _SHARED = {"artifacts": wording.ARTIFACT_TITLES.values(), "caveat": wording.CAVEAT}
 
 slots.stylesheet("css/replay.css")
-
-
-@slots.part("sessions.actions", roles=REVIEW)
-def upload_link(request: PageRequest) -> slots.Part:
-    return slots.Part("replay/upload_link.html")
 
 
 @slots.part("session.main", order=40)
@@ -130,54 +119,7 @@ def _job_context(session_id: str) -> dict[str, Any]:
     return {"job": job if job and job.pending else None, "error": job and job.error}
 
 
-class RunForm(ProjectForm):
-    file = forms.FileField(
-        label="Signed run",
-        help_text=f"A JSON file with the run's manifest, ledger and evidence, up to {MAX_UPLOAD_BYTES >> 20} MiB.",
-        widget=forms.FileInput({"accept": ".json,application/json"}),
-    )
-    agent_id = forms.CharField(label="Agent", help_text="The name that the session will be listed under.")
-
-    def clean_agent_id(self) -> str:
-        try:
-            return inputs.header_text(self.cleaned_data["agent_id"], "agent_id")
-        except Invalid as error:
-            raise forms.ValidationError(str(error)) from None
-
-    def clean_file(self) -> uploads.Upload:
-        try:
-            upload = uploads.Upload.read(self.cleaned_data["file"])
-        except Invalid as error:
-            raise forms.ValidationError(f"{error.field}: {error}" if error.field else str(error)) from None
-        if upload.parts != 1:
-            raise forms.ValidationError("This file is one part of a run. Upload the whole run.")
-        return upload
-
-
-@csrf_exempt  # The check reads the upload, so it has to wait until the handler is in place.
-@allow(REVIEW)
-def upload(request: PageRequest) -> HttpResponse:
-    declared = request.META.get("CONTENT_LENGTH") or "0"
-    if not declared.isdecimal() or int(declared[:20]) > MAX_UPLOAD_BYTES:
-        raise TooLarge("request_too_large", "This run is too large for the page. Send it to the API in parts.")
-    request.upload_handlers = [PrivateUploadHandler(request)]
-    return _upload(request)
-
-
-@csrf_protect
-def _upload(request: PageRequest) -> HttpResponse:
-    sent = (request.POST, request.FILES) if request.method == "POST" else ()
-    form = RunForm(request.principal, *sent)
-    if not form.is_valid():
-        return render(request, "replay/upload.html", {"form": form}, status=400 if sent else 200)
-    project, fields = form.cleaned_data["project"], form.cleaned_data
-    session = uploads.as_new_session(project.id, request.principal.id, fields["file"], fields["agent_id"])
-    verify.request(session.id, project.id, request.principal, "seal")
-    return redirect("session", session.id)
-
-
 urlpatterns = [
-    path("replays/upload/", upload, name="replay-upload"),
     path("replays/jobs/<id:id>/", progress, name="replay-progress"),
     path("sessions/<id:id>/replays/<seq:sequence>/", run_page, name="replay"),
     path("sessions/<id:id>/replays/verify/", verify_replay, name="replay-verify"),

@@ -1,33 +1,22 @@
-"""Legal holds and retention periods."""
+"""Retention periods."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from django import forms
-from django.contrib import messages
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path, reverse
-from django.views.decorators.http import require_POST
 
 from auditsite import spreadsheets
 from auditsite.accounts.access import PageRequest, allow
 from auditsite.accounts.roles import MANAGE, REVIEW
-from auditsite.forms import ProjectField, day_of
+from auditsite.forms import day_of
 from auditsite.pages import slots
 from ledger import clock
 from ledger.format import times
 from ledger.models import LogEntry
-from verifier.erasure import holds, requests, retention
-
-
-class HoldForm(forms.Form):
-    reason = forms.CharField(max_length=requests.MAX_REASON, help_text="Such as the matter's number.")
-
-    def __init__(self, request: PageRequest, whole_project: bool) -> None:
-        super().__init__(request.POST or None)
-        if whole_project:
-            self.fields = {"project": ProjectField(request.principal.projects(), empty_label=None), **self.fields}
+from verifier.erasure import retention
 
 
 class PeriodForm(forms.Form):
@@ -38,37 +27,6 @@ class PeriodForm(forms.Form):
         max_value=retention.MAX_DAYS,
         help_text="Leave empty to keep everything for ever. Six years is 2,192 days.",
     )
-
-
-@allow(REVIEW)
-def every_hold(request: PageRequest) -> HttpResponseBase:
-    form = HoldForm(request, whole_project=True)
-    if form.is_valid():
-        holds.place(form.cleaned_data["project"].id, None, request.principal, form.cleaned_data["reason"])
-        return redirect("holds")
-    names = dict(request.principal.projects().values_list("id", "name"))
-    rows = [(hold, names.get(hold.project or "", "")) for hold in holds.in_force(request.principal.project_ids)]
-    if spreadsheets.wanted(request):
-        lines = ([project, hold.session, hold.reason, hold.placed_by, hold.placed_at] for hold, project in rows)
-        return spreadsheets.response("holds", ["project", "session", "reason", "placed_by", "placed_at"], lines)
-    return render(request, "erasure/holds.html", {"rows": rows, "form": form, "csv": spreadsheets.link(request)})
-
-
-@allow(REVIEW)
-def hold_session(request: PageRequest, session_id: str) -> HttpResponse:
-    project_id, form = request.principal.project_of(session_id), HoldForm(request, whole_project=False)
-    if form.is_valid():
-        holds.place(project_id, session_id, request.principal, form.cleaned_data["reason"])
-        return redirect("session", session_id)
-    return render(request, "erasure/hold.html", {"form": form, "session_id": session_id})
-
-
-@allow(REVIEW)
-@require_POST
-def release(request: PageRequest, hold_id: str) -> HttpResponse:
-    holds.release(hold_id, request.principal.project_ids, request.principal)
-    messages.success(request, "The hold is released.")
-    return redirect("holds")
 
 
 @allow(REVIEW)
@@ -110,9 +68,6 @@ def new_periods(request: PageRequest) -> Iterator[slots.Attention]:
 
 
 urlpatterns = [
-    path("erasure/holds/", every_hold, name="holds"),
-    path("erasure/holds/<id:hold_id>/release/", release, name="hold-release"),
     path("erasure/retention/", periods, name="retention"),
     path("erasure/retention/<id:project_id>/", change_period, name="retention-period"),
-    path("sessions/<id:session_id>/hold/", hold_session, name="session-hold"),
 ]

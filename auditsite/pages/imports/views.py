@@ -12,10 +12,10 @@ from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_GET, require_http_methods
 from django_htmx.http import HttpResponseClientRefresh
 
-from auditsite import spreadsheets
+from auditsite import downloads, spreadsheets
 from auditsite.accounts import roles
 from auditsite.accounts.access import PageRequest, allow
-from auditsite.api.imports import original_file, too_many_files
+from auditsite.api.imports import too_many_files
 from auditsite.pages.imports.forms import ColumnsForm, UploadForm
 from auditsite.pages.imports.results import SESSIONS_SHOWN, ImportPage
 from auditsite.pages.paging import paginate
@@ -83,7 +83,7 @@ def one_import(request: PageRequest, job_id: str) -> HttpResponse:
 @allow(roles.READ)
 @require_GET
 def original(request: PageRequest, session_id: str) -> HttpResponseBase:
-    return original_file(request.principal.session(session_id))
+    return downloads.original_file(request.principal.session(session_id))
 
 
 @csrf_protect

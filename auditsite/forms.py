@@ -7,8 +7,10 @@ from typing import Any
 
 from django import forms
 from django.utils import timezone
+from django.utils.http import url_has_allowed_host_and_scheme
 
 from auditsite.templatetags.text import plain
+from ledger import inputs
 from ledger.errors import Conflict, Invalid
 from ledger.format import times
 
@@ -20,6 +22,16 @@ class DayField(forms.DateField):
         super().validate(value)
         if value and not 1970 <= value.year <= 9998:
             raise forms.ValidationError("Enter a year from 1970 to 9998.")
+
+
+class NameField(forms.CharField):
+    """Text that is fit for the header of a session or a log entry."""
+
+    def clean(self, value: Any) -> str:
+        try:
+            return inputs.header_text(super().clean(value), "name")
+        except Invalid as refusal:
+            raise forms.ValidationError(str(refusal)) from None
 
 
 class ProjectField(forms.ModelChoiceField):
@@ -53,3 +65,9 @@ def refusals_shown_on(form: forms.BaseForm) -> Iterator[None]:
         yield
     except (Invalid, Conflict) as refusal:
         form.add_error(refusal.field if refusal.field in form.fields else None, str(refusal))
+
+
+def way_back(wanted: str, otherwise: str) -> str:
+    """Where a form's `next` leads, if that is on this site."""
+    safe = wanted.startswith("/") and wanted.isprintable() and url_has_allowed_host_and_scheme(wanted, None)
+    return wanted if safe else otherwise

@@ -23,8 +23,7 @@ from verifier.models import Job
 from verifier.tasks import imports
 
 _FIELDS = ("file", "manifest_id", *options.FIELDS)
-_BINARY = {"type": "string", "format": "binary"}
-_REQUEST = obj(**{name: _BINARY if name == "file" else TEXT for name in _FIELDS})
+_REQUEST = obj(**{name: shapes.BINARY if name == "file" else TEXT for name in _FIELDS})
 _IMPORT = obj(
     **shapes.JOB["properties"],
     sessions=list_of(shapes.ID),
@@ -114,7 +113,7 @@ class Original(ApiView):
     @describe(
         "get_original",
         "The file that a session was imported from, byte for byte",
-        answers={(200, "application/octet-stream"): _BINARY},
+        answers={(200, "application/octet-stream"): shapes.BINARY},
     )
     def get(self, request: Request, id: str) -> StreamingHttpResponse:
         return downloads.original_file(self.principal.session(id))

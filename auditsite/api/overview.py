@@ -36,7 +36,7 @@ class Overview(ApiView):
         answers={
             200: obj(
                 verdicts=obj(**_VERDICTS),
-                days=list_of(obj(day={"type": "string", "format": "date"}, **_VERDICTS)),
+                days=list_of(obj(day=shapes.DAY, **_VERDICTS)),
                 waiting=obj(**dict.fromkeys(overview.Waiting._fields, COUNT)),
             )
         },

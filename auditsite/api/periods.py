@@ -15,7 +15,7 @@ from auditsite.accounts.principals import Principal
 from auditsite.accounts.roles import REPORT
 from auditsite.api import shapes
 from auditsite.api.base import ApiView, accepted, job_json
-from auditsite.api.shapes import COUNT, DIGEST, FLAG, ID, TEXT, TIME, describe, list_of, nullable, obj, one_of
+from auditsite.api.shapes import COUNT, DAY, DIGEST, FLAG, ID, TEXT, TIME, describe, list_of, nullable, obj, one_of
 from ledger import inputs
 from ledger.errors import Invalid
 from verifier.models import Job
@@ -23,9 +23,8 @@ from verifier.periods import idlists, reconciling, sampling
 from verifier.periods.period import Period
 from verifier.tasks import periods as tasks
 
-_DAY = {"type": "string", "format": "date"}
-_ASKED: dict[str, Any] = {"first_day": _DAY, "last_day": _DAY, "time_zone": TEXT, "project": ID}
-_PERIOD = obj(first_day=_DAY, last_day=_DAY, time_zone=TEXT, start=TIME, end=TIME, projects=nullable(list_of(ID)))
+_ASKED: dict[str, Any] = {"first_day": DAY, "last_day": DAY, "time_zone": TEXT, "project": ID}
+_PERIOD = obj(first_day=DAY, last_day=DAY, time_zone=TEXT, start=TIME, end=TIME, projects=nullable(list_of(ID)))
 _LISTED = obj(**shapes.JOB["properties"], period=_PERIOD, requested_by=TEXT)
 _SIGNOFF = nullable(obj(meaning=TEXT, by=nullable(TEXT), at=TIME))
 _SAMPLE = obj(
@@ -178,7 +177,7 @@ class FileReconciliations(ApiView):
     @describe(
         "reconcile_file",
         "Which of the ids in a CSV or text file have no session. Nothing is stored",
-        body={"type": "string", "format": "binary"},
+        body=shapes.BINARY,
         media_type="text/csv",
         query=_FILE_OPTIONS,
         answers={200: _RECONCILIATION},

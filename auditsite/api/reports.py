@@ -17,7 +17,6 @@ from verifier.models.reports import Report
 from verifier.reports import recognising, storage
 from verifier.tasks import reports
 
-_BINARY = {"type": "string", "format": "binary"}
 _FILE = nullable(obj(url=TEXT, size=COUNT, sha256=DIGEST))
 _REPORT = obj(
     **shapes.JOB["properties"],
@@ -96,7 +95,7 @@ class OneReport(ApiView):
 class ReportPdf(ApiView):
     roles = {"GET": READ}
 
-    @describe("get_report_pdf", "The signed PDF", answers={(200, "application/pdf"): _BINARY})
+    @describe("get_report_pdf", "The signed PDF", answers={(200, "application/pdf"): shapes.BINARY})
     def get(self, request: Request, id: str) -> HttpResponseBase:
         return downloads.report_file(self.principal, id, "pdf")
 
@@ -104,7 +103,7 @@ class ReportPdf(ApiView):
 class ReportBundle(ApiView):
     roles = {"GET": READ}
 
-    @describe("get_report_bundle", "The evidence bundle", answers={(200, "application/zip"): _BINARY})
+    @describe("get_report_bundle", "The evidence bundle", answers={(200, "application/zip"): shapes.BINARY})
     def get(self, request: Request, id: str) -> HttpResponseBase:
         return downloads.report_file(self.principal, id, "zip")
 
@@ -115,7 +114,7 @@ class ReportCheck(ApiView):
     @describe(
         "check_report",
         "Whether this site issued a PDF, unchanged",
-        body=_BINARY,
+        body=shapes.BINARY,
         media_type="application/pdf",
         answers={200: _RECOGNITION},
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from django.db.models import QuerySet
 
+from auditsite.display.wording import shorten
 from ledger import reading
 from ledger.checkpoints import family, finding
 from ledger.checkpoints.finding import Checkpoint
@@ -115,9 +116,9 @@ def _heading(session: Session, purpose: str | None) -> str:
     metadata = (shown.body or {}).get("metadata") if shown.state == "sound" else None
     title = metadata.get("title") if isinstance(metadata, dict) else None
     if purpose is None:
-        return _cut(f"Original: {session.agent_id}", 56)
+        return shorten(f"Original: {session.agent_id}", 56)
     words = f"Hand-off to {session.agent_id}" if purpose == "handoff" else PURPOSES.get(purpose, "Branch")
-    return _cut(f"{words}: {title if isinstance(title, str) else session.id[:8]}", 56)
+    return shorten(f"{words}: {title if isinstance(title, str) else session.id[:8]}", 56)
 
 
 def _chosen(session: Session, wanted: Collection[int]) -> list[tuple[Checkpoint, bool]]:
@@ -139,8 +140,4 @@ def _lines(name: str) -> list[str]:
     if len(name) <= _LINE_CHARACTERS:
         return [name]
     cut = max(name.rfind(mark, 4, _LINE_CHARACTERS) for mark in " -_") + 1 or _LINE_CHARACTERS
-    return [name[:cut], _cut(name[cut:], _LINE_CHARACTERS)]
-
-
-def _cut(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
+    return [name[:cut], shorten(name[cut:], _LINE_CHARACTERS)]

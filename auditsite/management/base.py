@@ -9,6 +9,8 @@ from auditsite import firstrun
 from ledger.errors import Refusal
 from verifier.checks.results import EXIT_CODES, Unusable
 
+CHECK_WORDS = {"passed": "passed", "failed": "FAILED", "unproved": "not proved"}
+
 
 class OfflineCommand(BaseCommand):
     """Needs no database or home folder. A refusal ends it with its message and exit code 2."""

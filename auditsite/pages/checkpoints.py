@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.core.exceptions import BadRequest
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.urls import path, reverse
@@ -15,7 +14,7 @@ from auditsite.display import exports, family, state, trail
 from auditsite.display.session import SessionPage
 from auditsite.display.timeline import Step
 from auditsite.pages import slots
-from auditsite.pages.paging import Page, paginate
+from auditsite.pages.paging import pager_at, paginate, position
 from auditsite.templatetags.ui import addressable
 from ledger import database
 from ledger.checkpoints import finding
@@ -34,22 +33,6 @@ def visible_checkpoint(request: PageRequest, id: str) -> Checkpoint:
         found = finding.by_id(id, request.principal.sessions())
     request.principal.touched.add(found.session.id)
     return found
-
-
-def position(request: PageRequest, name: str) -> int:
-    text = request.GET.get(name, "0")
-    if not (text.isascii() and text.isdigit() and len(text) < 10):
-        raise BadRequest(f"“{name}” in the address must be a number.")
-    return int(text)
-
-
-def pager_at(request: PageRequest, name: str, earlier: int | None, later: int | None) -> Page:
-    def url(value: int | None) -> str | None:
-        query = request.GET.copy()
-        query[name] = str(value)
-        return None if value is None else f"{request.path}?{query.urlencode()}"
-
-    return Page([], url(earlier), url(later))
 
 
 @allow(roles.READ)

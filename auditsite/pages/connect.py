@@ -13,29 +13,23 @@ from auditsite.accounts import roles, tokens
 from auditsite.accounts.access import PageRequest, allow
 from auditsite.accounts.principals import Principal
 from auditsite.display import snippets
+from auditsite.forms import NameField
 from auditsite.models import Token
 from auditsite.pages import slots
 from auditsite.templatetags.text import plain
 from ledger import inputs, projects
-from ledger.errors import Invalid
 from ledger.models import Record
 
 slots.link("Connect", "connect", icon="plug", order=60)
 
 
 class AgentTokenForm(forms.Form):
-    name = forms.CharField(label="Token name", max_length=inputs.MAX_HEADER_TEXT, initial="My agent")
+    name = NameField(label="Token name", max_length=inputs.MAX_HEADER_TEXT, initial="My agent")
     project = forms.ChoiceField(help_text="The agent can write and read in this project only.")
 
     def __init__(self, principal: Principal, data: Any) -> None:
         super().__init__(data, initial={"project": principal.own_project_id()})
         self.fields["project"].choices = [(project.id, plain(project.name)) for project in principal.projects()]  # type: ignore[attr-defined]
-
-    def clean_name(self) -> str:
-        try:
-            return inputs.header_text(self.cleaned_data["name"], "name")
-        except Invalid as refusal:
-            raise forms.ValidationError(str(refusal)) from None
 
 
 @allow(roles.READ)

@@ -12,7 +12,8 @@ from auditsite.accounts.access import PageRequest, allow
 from auditsite.display import differences, family, trail
 from auditsite.display.session import SessionPage
 from auditsite.display.timeline import Step
-from auditsite.pages.checkpoints import pager_at, position, visible_checkpoint
+from auditsite.pages.checkpoints import visible_checkpoint
+from auditsite.pages.paging import pager_at, position
 from auditsite.templatetags.ui import addressable
 from ledger import database, reading
 from ledger.checkpoints import finding

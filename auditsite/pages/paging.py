@@ -53,5 +53,22 @@ def paginate(request: HttpRequest, rows: QuerySet, order: Sequence[str], size: i
     )
 
 
+def position(request: HttpRequest, name: str) -> int:
+    """For what is paged by counting, such as a timeline."""
+    text = request.GET.get(name, "0")
+    if not (text.isascii() and text.isdigit() and len(text) <= 18):
+        raise BadRequest(f"“{name}” in the address must be a number, such as 12.")
+    return int(text)
+
+
+def pager_at(request: HttpRequest, name: str, earlier: int | None, later: int | None) -> Page:
+    def url(value: int | None) -> str | None:
+        query = request.GET.copy()
+        query[name] = str(value)
+        return None if value is None else f"{request.path}?{query.urlencode()}"
+
+    return Page([], url(earlier), url(later))
+
+
 def _value(item: Any, field: str) -> Any:
     return item[field] if isinstance(item, dict) else getattr(item, field)

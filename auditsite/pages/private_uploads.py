@@ -3,11 +3,18 @@
 import io
 import os
 import tempfile
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from django.core.files.uploadedfile import UploadedFile
 from django.core.files.uploadhandler import FileUploadHandler
+from django.http import HttpRequest, HttpResponseBase
+from django.views.decorators.csrf import csrf_exempt, csrf_protect
+
+from auditsite.accounts.access import View
+from ledger.errors import TooLarge
 
 
 class ScrambledFile(io.RawIOBase):
@@ -48,3 +55,21 @@ class PrivateUploadHandler(FileUploadHandler):
     def file_complete(self, file_size: int) -> UploadedFile:
         self.file.seek(0)
         return UploadedFile(self.file, self.file_name, size=file_size)  # type: ignore[arg-type]
+
+
+def accepting(most_bytes: int, too_large: str) -> Callable[[View], View]:
+    """For a view that takes such an upload. Put it under `allow`, so that a stranger's file is never read."""
+
+    def decorate(view: View) -> View:
+        @csrf_exempt  # The check reads the upload, so it has to wait until the handler is in place.
+        @wraps(view)
+        def receive(request: HttpRequest) -> HttpResponseBase:
+            declared = request.META.get("CONTENT_LENGTH") or "0"
+            if not declared.isdecimal() or int(declared[:20]) > most_bytes:
+                raise TooLarge("request_too_large", too_large)
+            request.upload_handlers = [PrivateUploadHandler(request)]
+            return csrf_protect(view)(request)
+
+        return receive
+
+    return decorate

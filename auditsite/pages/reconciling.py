@@ -4,18 +4,18 @@ from django import forms
 from django.http import HttpResponseBase
 from django.shortcuts import render
 from django.urls import path
-from django.views.decorators.csrf import csrf_exempt, csrf_protect
 
 from auditsite import spreadsheets
 from auditsite.accounts.access import PageRequest, allow
 from auditsite.accounts.roles import REPORT
 from auditsite.forms import DayField, refusals_shown_on
+from auditsite.pages import private_uploads
 from auditsite.pages.periods import PeriodForm
-from auditsite.pages.private_uploads import PrivateUploadHandler
 from ledger.errors import Invalid, TooLarge
 from verifier.periods import idlists, reconciling
 
 _SHOWN = 500
+_TOO_LARGE = f"A list may have at most {idlists.MAX_BYTES >> 20} MiB. Save only its column of ids, or split it."
 _COLUMNS = ("line", "id", "status", "similar_to", "session_count", "sessions", "note")
 
 
@@ -47,19 +47,9 @@ class ListForm(PeriodForm):
             raise Invalid(error.code, str(error), "file") from None
 
 
-@csrf_exempt  # The check reads the upload, so it has to wait until the handler is in place.
 @allow(REPORT)
+@private_uploads.accepting(idlists.MAX_BYTES, _TOO_LARGE)
 def reconcile(request: PageRequest) -> HttpResponseBase:
-    declared = request.META.get("CONTENT_LENGTH") or "0"
-    if not declared.isdecimal() or int(declared[:20]) > idlists.MAX_BYTES:
-        message = f"A list may have at most {idlists.MAX_BYTES >> 20} MiB. Save only its column of ids, or split it."
-        raise TooLarge("request_too_large", message)
-    request.upload_handlers = [PrivateUploadHandler(request)]
-    return _reconcile(request)
-
-
-@csrf_protect
-def _reconcile(request: PageRequest) -> HttpResponseBase:
     form, found = ListForm(request), None
     if form.is_valid():
         with refusals_shown_on(form):
@@ -69,11 +59,8 @@ def _reconcile(request: PageRequest) -> HttpResponseBase:
     context = {"form": form, "found": found, "shown": found.answers[:_SHOWN] if found else []}
     # Only the result is replaced, so the chosen file stays in the form for the export: the site has no copy.
     if request.htmx:
-        response = render(request, "periods/reconciled.html", context)
-    else:
-        response = render(request, "periods/reconcile.html", context, status=400 if form.errors else 200)
-    response["Cache-Control"] = "no-store"
-    return response
+        return render(request, "periods/reconciled.html", context)
+    return render(request, "periods/reconcile.html", context, status=400 if form.errors else 200)
 
 
 def _cells(answer: reconciling.Answer, found: reconciling.Reconciliation) -> list[object]:

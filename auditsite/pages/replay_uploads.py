@@ -4,15 +4,13 @@ from django import forms
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
-from django.views.decorators.csrf import csrf_exempt, csrf_protect
 
 from auditsite.accounts.access import PageRequest, allow
 from auditsite.accounts.roles import REVIEW
-from auditsite.pages import slots
-from auditsite.pages.private_uploads import PrivateUploadHandler
+from auditsite.forms import NameField
+from auditsite.pages import private_uploads, slots
 from auditsite.pages.replay_keys import ProjectForm
-from ledger import inputs
-from ledger.errors import Invalid, TooLarge
+from ledger.errors import Invalid
 from verifier.replays import uploads
 from verifier.tasks import verify
 
@@ -25,13 +23,7 @@ class RunForm(ProjectForm):
         help_text=f"A JSON file with the run's manifest, ledger and evidence, up to {MAX_UPLOAD_BYTES >> 20} MiB.",
         widget=forms.FileInput({"accept": ".json,application/json"}),
     )
-    agent_id = forms.CharField(label="Agent", help_text="The name that the session will be listed under.")
-
-    def clean_agent_id(self) -> str:
-        try:
-            return inputs.header_text(self.cleaned_data["agent_id"], "agent_id")
-        except Invalid as error:
-            raise forms.ValidationError(str(error)) from None
+    agent_id = NameField(label="Agent", help_text="The name that the session will be listed under.")
 
     def clean_file(self) -> uploads.Upload:
         try:
@@ -43,18 +35,9 @@ class RunForm(ProjectForm):
         return upload
 
 
-@csrf_exempt  # The check reads the upload, so it has to wait until the handler is in place.
 @allow(REVIEW)
+@private_uploads.accepting(MAX_UPLOAD_BYTES, "This run is too large for the page. Send it to the API in parts.")
 def upload(request: PageRequest) -> HttpResponse:
-    declared = request.META.get("CONTENT_LENGTH") or "0"
-    if not declared.isdecimal() or int(declared[:20]) > MAX_UPLOAD_BYTES:
-        raise TooLarge("request_too_large", "This run is too large for the page. Send it to the API in parts.")
-    request.upload_handlers = [PrivateUploadHandler(request)]
-    return _upload(request)
-
-
-@csrf_protect
-def _upload(request: PageRequest) -> HttpResponse:
     sent = (request.POST, request.FILES) if request.method == "POST" else ()
     form = RunForm(request.principal, *sent)
     if not form.is_valid():

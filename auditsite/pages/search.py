@@ -15,7 +15,7 @@ from auditsite.display import exports, listing
 from auditsite.display.filters import Filters
 from auditsite.display.session import Doubt, SessionPage
 from auditsite.pages import slots
-from auditsite.pages.paging import paginate
+from auditsite.pages.paging import paginate, position
 from auditsite.templatetags.ui import LOOKS
 from ledger import database, inputs
 from verifier.tasks import case_reports
@@ -56,15 +56,13 @@ def search(request: PageRequest) -> HttpResponseBase:
 
 @allow(roles.READ)
 def search_session(request: PageRequest, session_id: str) -> HttpResponseBase:
-    session, after = request.principal.session(session_id), request.GET.get("cursor", "0")
-    if not (after.isascii() and after.isdigit() and len(after) <= 18):
-        raise BadRequest("This link to a page of the list is damaged. Search again.")
+    session, after = request.principal.session(session_id), position(request, "cursor")
     form = Filters(request.GET, request.principal, only=session_id)
     found = form.sessions()
     if form.search and spreadsheets.wanted(request):
         return exports.hits(found, form.search)
     with database.snapshot():
-        hits = form.search.hits(session, HITS_IN_ONE + 1, int(after)) if found.exists() else []
+        hits = form.search.hits(session, HITS_IN_ONE + 1, after) if found.exists() else []
     context = {"form": form, "page": SessionPage(session, None), "csv": spreadsheets.link(request)}
     following = hits[HITS_IN_ONE - 1].place if len(hits) > HITS_IN_ONE else None
     return render(request, "search/session.html", {**context, "hits": hits[:HITS_IN_ONE], "following": following})

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.core.exceptions import BadRequest
 from django.http import HttpResponseBase
 from django.shortcuts import render
 from django.urls import path
@@ -14,7 +13,7 @@ from auditsite.display import exports, listing, timeline
 from auditsite.display.filters import Filters
 from auditsite.display.session import SessionPage
 from auditsite.pages import slots
-from auditsite.pages.paging import paginate
+from auditsite.pages.paging import paginate, position
 from ledger import database, reading
 from ledger.models import Project
 from verifier import verdicts
@@ -44,9 +43,7 @@ def session_list(request: PageRequest) -> HttpResponseBase:
 def session(request: PageRequest, session_id: str) -> HttpResponseBase:
     if spreadsheets.wanted(request):
         return exports.records(request.principal.session(session_id))
-    at = request.GET.get("at", "0")
-    if not (at.isascii() and at.isdigit() and len(at) <= 18):
-        raise BadRequest("Give the number of a record, such as 12.")
+    at = position(request, "at")
     with database.snapshot():
         project_id = request.principal.project_of(session_id)
         job, latest = listing.latest_jobs([session_id]).get(session_id), verdicts.latest(session_id)
@@ -56,7 +53,7 @@ def session(request: PageRequest, session_id: str) -> HttpResponseBase:
             entries = [reading.entry(row) for row in reading.proved_entries(session_id, "open", "seal")]
             context |= {"job": job, "latest": latest, "entries": entries}
         else:
-            page, chain = SessionPage(found, latest, job), timeline.read(found, int(at))
+            page, chain = SessionPage(found, latest, job), timeline.read(found, at)
     if found is None:
         return render(request, "sessions/vanished.html", context)
     page.take_in(chain)

@@ -8,7 +8,6 @@ from django.db import transaction
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST
 from django_htmx.http import HTMX_STOP_POLLING, reswap, trigger_client_event
 
@@ -17,6 +16,7 @@ from auditsite.accounts import roles
 from auditsite.accounts.access import PageRequest, allow
 from auditsite.display import exports, listing
 from auditsite.display.session import SessionPage
+from auditsite.forms import way_back
 from auditsite.pages.paging import paginate
 from ledger import clock, inputs
 from ledger.errors import Invalid, NotFound
@@ -65,8 +65,7 @@ def verify_selection(request: PageRequest) -> HttpResponse:
     if request.htmx:
         return render(request, "sessions/standings.html", {"rows": _rows(request, [session.id for session in chosen])})
     messages.info(request, "The checks have started. Reload this page to see their verdicts.")
-    back = request.POST.get("next", "")
-    return redirect(back if back.startswith("/") and url_has_allowed_host_and_scheme(back, None) else "sessions")
+    return redirect(way_back(request.POST.get("next", ""), "sessions"))
 
 
 @allow(roles.READ)

@@ -4,14 +4,13 @@ from argparse import ArgumentParser
 from contextlib import suppress
 from typing import Any
 
+from auditsite.management.base import CHECK_WORDS
 from auditsite.management.existing import ExistingSiteCommand
 from auditsite.templatetags.text import plain
 from ledger.errors import StoreUnreachable
 from verifier.alerts import sending
 from verifier.audit import reading, running
 from verifier.checks.results import EXIT_CODES
-
-_MARKS = {"passed": "passed", "failed": "FAILED", "unproved": "not proved"}
 
 
 class Command(ExistingSiteCommand):
@@ -36,7 +35,7 @@ class Command(ExistingSiteCommand):
 def _lines(result: dict[str, Any]) -> list[str]:
     counts = ", ".join(f"{count:,} {state}" for state, count in result["counts"].items() if count)
     lines = [f"{result['verdict'].capitalize()}. {result['summary']}", ""]
-    lines += [f"  {_MARKS[check['status']]:<10}  {check['title']}" for check in result["checks"]]
+    lines += [f"  {CHECK_WORDS[check['status']]:<10}  {check['title']}" for check in result["checks"]]
     lines += ["", f"Sessions: {counts or 'none'}."]
     lines += [f"  {row['state']:<10}  {row['id']}  {row['summary']}" for row in result["sessions"]]
     findings = [finding["message"] for finding in result["findings"]]

@@ -7,14 +7,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from auditsite.management.base import OfflineCommand
+from auditsite.management.base import CHECK_WORDS, OfflineCommand
 from verifier.checks import offline
 from verifier.checks.foreign.detection import TITLES
 from verifier.checks.foreign.trails import LOG_FIELDS, Options, parse_roots
 from verifier.checks.results import EXIT_CODES, Unusable
 
 _LINES_SHOWN = 20
-_WORDS = {"passed": "passed", "failed": "FAILED", "unproved": "not proved"}
 
 
 class Command(OfflineCommand):
@@ -64,7 +63,7 @@ def _in_words(answer: dict[str, Any]) -> Iterator[str]:
     yield f"Format: {TITLES.get(answer['format'], answer['format'])}"
     if answer.get("root"):
         yield f"Root:   {answer['root']}"
-    yield from _part("Checks", [f"{_WORDS[check['status']]:<12}{check['title']}" for check in answer["checks"]])
+    yield from _part("Checks", [f"{CHECK_WORDS[check['status']]:<12}{check['title']}" for check in answer["checks"]])
     yield from _part("Findings", [finding["message"] for finding in answer["findings"]], answer["finding_count"])
     if len(sessions := answer.get("sessions") or []) > 1:
         lines = [f"{one['verdict']:<12}{one.get('external_id') or one.get('id') or ''}" for one in sessions]

@@ -1,10 +1,10 @@
 """The forms for sending a file and for matching a plain log's columns."""
 
 from typing import Any
-from zoneinfo import available_timezones
 
 from django import forms
 
+from auditsite import periods
 from auditsite.accounts.principals import Principal
 from auditsite.templatetags.text import plain
 from ledger.errors import Invalid
@@ -18,6 +18,7 @@ class _OptionsForm(forms.Form):
     """After validation, `options` holds what was chosen."""
 
     options: Options
+    time_zones = staticmethod(periods.time_zones)
     root = forms.CharField(
         label="Root kept elsewhere",
         required=False,
@@ -39,9 +40,6 @@ class _OptionsForm(forms.Form):
         except Invalid as error:
             self.add_error(error.field if error.field in self.fields else None, str(error))
         return self.cleaned_data
-
-    def time_zones(self) -> list[str]:
-        return sorted(available_timezones() - {"localtime", "Factory"})
 
     def _sent(self) -> dict[str, Any]:
         return self.cleaned_data

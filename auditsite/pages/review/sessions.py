@@ -4,7 +4,6 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST
 
 from auditsite import reviewing
@@ -12,7 +11,7 @@ from auditsite.accounts.access import PageRequest, allow
 from auditsite.accounts.roles import REPORT, REVIEW
 from auditsite.display import review
 from auditsite.display.session import SessionPage
-from auditsite.forms import refusals_shown_on
+from auditsite.forms import refusals_shown_on, way_back
 from auditsite.pages import slots
 from auditsite.pages.review.forms import SignOffForm
 from ledger import reading, sealing
@@ -25,7 +24,8 @@ SHOWN = 5
 @allow(REVIEW)
 def sign_off(request: PageRequest, session_id: str) -> HttpResponse:
     request.principal.project_of(session_id)
-    form, back = SignOffForm(request.POST or None), _back(request.GET.get("next", ""), session_id)
+    form = SignOffForm(request.POST or None)
+    back = way_back(request.GET.get("next", ""), reverse("session", args=[session_id]))
     if form.is_valid():
         with refusals_shown_on(form):
             meaning, comment = form.cleaned_data["meaning"], form.cleaned_data["comment"]
@@ -54,12 +54,7 @@ def _seen(request: PageRequest, line: review.Line) -> dict[str, object]:
 def seal_abandoned(request: PageRequest, session_id: str) -> HttpResponse:
     abandoned.seal(request.principal.session(session_id).id, request.principal)
     messages.success(request, "The session is sealed, and labelled as abandoned.")
-    return redirect(_back(request.POST.get("next", ""), session_id))
-
-
-def _back(wanted: str, session_id: str) -> str:
-    safe = wanted.startswith("/") and wanted.isprintable() and url_has_allowed_host_and_scheme(wanted, None)
-    return wanted if safe else reverse("session", args=[session_id])
+    return redirect(way_back(request.POST.get("next", ""), reverse("session", args=[session_id])))
 
 
 @slots.part("session.notices", order=20, roles=REPORT)

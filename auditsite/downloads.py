@@ -1,7 +1,7 @@
 """Which reports a principal may have, and files of evidence as responses. Pages and the API share this."""
 
 from django.conf import settings
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpResponse, StreamingHttpResponse
 
 from auditsite import periods
@@ -21,8 +21,10 @@ _TYPES = {"pdf": ("application/pdf", "pdf_size"), "zip": ("application/zip", "bu
 
 
 def listed(principal: Principal) -> QuerySet[Report]:
-    within_reach = principal.restrict(storage.issued(), "project", "opened_at")
-    return storage.issued().filter(Q(id__in=within_reach.values("id")) | Q(requested_by=principal.id, session=None))
+    issued = storage.issued()
+    if not principal.limited:
+        return issued
+    return principal.restrict(issued, "project", "opened_at") | issued.filter(requested_by=principal.id, session=None)
 
 
 def find(principal: Principal, report_id: str) -> Report | Job:

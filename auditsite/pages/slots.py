@@ -15,7 +15,6 @@ Slot = Literal[
     "site.notices",
     "signin.notices",
     "overview.top",
-    "overview.main",
     "overview.side",
     "sessions.actions",
     "session.actions",
@@ -26,7 +25,6 @@ Slot = Literal[
     "session.technical",
     "vanished.main",
     "record.actions",
-    "record.main",
     "record.side",
 ]
 Roles = Collection[str] | None

@@ -1,16 +1,18 @@
 """Log lines, as text or JSON, that cannot quote a record.
 
 An exception's message, and whatever a library puts into its own messages, may be made of someone's input. So an
-exception is logged as its type and the lines of code it passed, and a library's message without its values.
+exception is logged as its type and the lines of code it passed, and a library's message without its values,
+except those of Celery and gunicorn that are known to be about the queue or a process.
 """
 
 import json
 import logging
 import re
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
 from datetime import UTC, datetime
+from itertools import count
 from typing import Any
 
 from ledger.errors import LogBroken, Refusal, StoreUnreachable
@@ -20,6 +22,17 @@ request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 _OURS = ("auditsite", "verifier", "ledger")
 _PLACEHOLDER = re.compile(r"%(?:\((\w+)\))?[-#0 +.0-9]*[a-zA-Z]")
 _BEFORE_A_VALUE = re.compile(r"""[:=/\n{\[]|(?<!\w)['"]""")
+
+_HARMLESS: dict[str, set[int | str]] = {
+    "Task %(name)s[%(id)s]": {"name", "id", "description"},
+    "consumer: Cannot connect to %s": {0, 1, 2},
+    "Process %r pid:%r exited with": {0, 2},
+    "Worker (pid:%s) was sent %s": {1},
+}
+"""By how a library's message starts, the names or positions of the values that cannot be made of anyone's input."""
+# In a broker's address, and in the answer of an old Redis, which repeats the command that it did not know.
+_CREDENTIALS = re.compile(r"(?<=//)\S*@|\?\S*[^\s:]|, with args.*", re.DOTALL)
+_JOB_ARGUMENTS = re.compile(r"\['([0-9a-f-]{36})'\]")
 
 
 class Formatter(logging.Formatter):
@@ -35,6 +48,8 @@ class Formatter(logging.Formatter):
         fields = dict(getattr(record, "fields", {}))
         if current := request_id.get():
             fields["request"] = current
+        if record.name.startswith("celery.") and (job := _job_of(record)):
+            fields["job"] = job
         errors = list(_causes(record.exc_info[1])) if record.exc_info else []
         if self._as_json:
             line = {"time": time, "level": record.levelname, "logger": record.name, "pid": record.process}
@@ -61,24 +76,46 @@ def _library_message(record: logging.LogRecord) -> str:
         return "A request failed."
     if not record.args:  # its values are already in it
         return _BEFORE_A_VALUE.split(str(record.msg))[0].rstrip()
-    in_order = iter(record.args)
+    template, positions = str(record.msg), count()
+    values: Mapping[Any, Any] = record.args if isinstance(record.args, Mapping) else dict(enumerate(record.args))
+    harmless = next((keys for start, keys in _HARMLESS.items() if template.startswith(start)), set())
 
     def shown(placeholder: re.Match[str]) -> str:
-        value = record.args.get(placeholder[1]) if isinstance(record.args, dict) else next(in_order, None)
+        key = placeholder[1] or next(positions)
+        value = values.get(key)
+        if key in harmless:
+            return _CREDENTIALS.sub("", str(value))
+        if key == "exc" and record.exc_info:  # Celery has already made text of it
+            value = record.exc_info[1]
         if isinstance(value, BaseException):
             return _named(value)
         return str(value) if isinstance(value, int | float) else "_"
 
-    return " ".join(_PLACEHOLDER.sub(shown, str(record.msg)).split())
+    return " ".join(_PLACEHOLDER.sub(shown, template).split())
+
+
+def _job_of(record: logging.LogRecord) -> str | None:
+    """Celery knows a job only as the argument of its task."""
+    found = _JOB_ARGUMENTS.fullmatch(str(getattr(record, "data", {}).get("args")))
+    return found[1] if found else None
 
 
 def _named(error: BaseException) -> str:
     if isinstance(error, StoreUnreachable | LogBroken):
         return str(error)  # worded by us alone
-    code = error.code if isinstance(error, Refusal) else getattr(error, "sqlstate", None)
+    # The database and the broker each have an OperationalError.
+    name, package = type(error).__name__, type(error).__module__.partition(".")[0]
+    name = name if package in ("builtins", *_OURS) else f"{package}.{name}"
+    code = _code(error) or _code(error.__cause__)
+    return f"{name} ({code})" if code else name
+
+
+def _code(error: BaseException | None) -> str | None:
+    if isinstance(error, Refusal):
+        return error.code
     if isinstance(error, OSError) and error.errno:
-        code = f"errno {error.errno}"
-    return f"{type(error).__name__} ({code})" if code else type(error).__name__
+        return f"errno {error.errno}"
+    return getattr(error, "sqlstate", None) or getattr(error, "sqlite_errorname", None)
 
 
 def _causes(error: BaseException | None) -> Iterator[dict[str, Any]]:

@@ -16,6 +16,8 @@ LOGGING = {
         "django": {"handlers": [], "level": "WARNING"},
         # Each answer has a line of our own, so Django's is wanted only for its exception.
         "django.request": {"level": "ERROR", "filters": [lambda record: bool(record.exc_info)]},
+        # Celery's pool keeps this one from propagating, so Python would print its lines and exceptions as they are.
+        "multiprocessing": {"handlers": ["console"], "propagate": False},
         **{package: {"level": COUNTERFOIL_LOG_LEVEL} for package in ("auditsite", "verifier", "ledger")},
     },
 }

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import traceback
 from importlib import metadata
 from pathlib import Path
 
@@ -32,6 +33,9 @@ def main() -> None:
     except (ImproperlyConfigured, Refusal) as error:
         print(f"counterfoil: {error}", file=sys.stderr)
         sys.exit(2)
+    except Exception:
+        traceback.print_exc()
+        sys.exit(2)  # Python's own exit code would be 1, which here means "tampered"
 
 
 def version() -> str:

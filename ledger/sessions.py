@@ -4,6 +4,8 @@ import os
 from hashlib import sha256
 from typing import Any
 
+from django.db import connection
+
 from ledger import clock, database, inputs, keys, rows, seals, sitelog
 from ledger.checkpoints import family
 from ledger.errors import Conflict, Gone, LogBroken, NotFound
@@ -71,6 +73,18 @@ def _earlier(session: Session) -> Session | None:
 def external_key(external_id: Any) -> str | None:
     """A digest, so that any text can be looked up on either database."""
     return sha256(canonical.dumps(external_id)).hexdigest() if isinstance(external_id, str) else None
+
+
+def agent_ids(most: int) -> list[str]:
+    """The first in order. It hops from one to the next in the index, where DISTINCT would read every session."""
+    query = """WITH RECURSIVE found (agent) AS (
+        SELECT min(agent_id) FROM ledger_session
+        UNION ALL
+        SELECT (SELECT min(agent_id) FROM ledger_session WHERE agent_id > agent) FROM found WHERE agent IS NOT NULL
+    ) SELECT agent FROM found LIMIT %s"""
+    with connection.cursor() as cursor:
+        cursor.execute(query, [most])
+        return [agent for (agent,) in cursor.fetchall() if isinstance(agent, str)]
 
 
 def opened_unlogged(session: Session) -> bool:

@@ -8,6 +8,7 @@ from django.db.models import Q, QuerySet
 from auditsite.accounts.principals import Principal
 from auditsite.forms import DayField, end_of, start_of
 from auditsite.templatetags.text import plain
+from ledger import sessions
 from ledger.models import Session
 from ledger.search.finding import Search
 from ledger.search.words import MAX_QUERY
@@ -35,6 +36,7 @@ class Filters(forms.Form):
     def __init__(self, query: Any, principal: Principal, only: str | None = None) -> None:
         super().__init__(query)
         self.visible = principal.sessions().filter(id=only) if only else principal.sessions()
+        self._limited = principal.limited
         self.is_valid()
         self.search = Search(self.cleaned_data.get("q"), self.cleaned_data.get("subject"))
         projects = list(principal.projects().values_list("id", "name")[:MAX_CHOICES])
@@ -47,7 +49,8 @@ class Filters(forms.Form):
         ]
 
     def _agents(self) -> list[tuple[str, str]]:
-        agents = set(self.visible.order_by("agent_id").values_list("agent_id", flat=True).distinct()[:MAX_CHOICES])
+        within_sight = self.visible.order_by("agent_id").values_list("agent_id", flat=True).distinct()[:MAX_CHOICES]
+        agents = set(within_sight if self._limited else sessions.agent_ids(MAX_CHOICES))
         agents |= {self.cleaned_data["agent"]} if self.cleaned_data.get("agent") else set()
         return [("", "Any agent"), *((plain(name), plain(name)) for name in sorted(agents))]
 

@@ -5,6 +5,8 @@ import pytest
 from django.test import Client
 
 from auditsite.accounts import people
+from auditsite.accounts.principals import Principal
+from auditsite.display.filters import Filters
 from ledger import clock
 from tests.pages import cost, link, text_of, ticket
 from verifier import jobs
@@ -147,3 +149,11 @@ def test_outsiders_and_other_projects_see_nothing(site, officer):
     assert officer.post(f"/sessions/{session.id}/verify/").status_code == 404
     assert officer.post("/sessions/verify/", {"session": session.id}).status_code == 404
     assert not re.search("secret-agent|Lending", text_of(officer.get("/")) + text_of(officer.get("/sessions/")))
+
+
+def test_the_agents_on_offer_are_those_within_sight(site):
+    for agent, project in ("b", None), ("a", None), ("b", None), ("c", "Other"):
+        site.session(0, seal=False, agent_id=agent, project=project)
+    for projects, expected in (None, ["a", "b", "c"]), (frozenset([site.project.id]), ["a", "b"]):
+        field = Filters({}, Principal("", "someone", "officer", projects)).fields["agent"]
+        assert [value for value, _ in field.widget.choices] == ["", *expected]

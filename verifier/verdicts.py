@@ -4,9 +4,10 @@ from contextlib import suppress
 
 from django.dispatch import Signal
 
-from ledger import database, keys, sitelog
+from ledger import database, keys, reading, sitelog
 from ledger.errors import LogBroken, StoreUnreachable
 from ledger.fields import new_id
+from ledger.models import LogEntry
 from verifier import tallies
 from verifier.inspection import Subject
 from verifier.models import Job, Standing, Verification
@@ -92,3 +93,10 @@ def last_failure(session_id: str) -> str | None:
     """When the session was last found tampered. The site log holds this too, unless it was broken at the time."""
     failure = Verification.objects.filter(session=session_id, verdict="tampered").order_by("-at").first()
     return failure.at if failure and failure.result["verdict"] == "tampered" else None
+
+
+def failed_since(verification: Verification) -> bool:
+    """Whether the site log knows of a later failure. Deleting that result must not bring an older verdict back."""
+    later = LogEntry.objects.filter(session=verification.session, kind="verdict", at__gt=verification.at)
+    facts = (reading.entry(entry.row()).facts for entry in later.filter(facts__contains='"tampered"'))
+    return any(fact.get("verdict") == "tampered" and fact["verification"] != verification.id for fact in facts)

@@ -14,6 +14,7 @@ from ledger import clock, reading
 from ledger.format import canonical, evidence
 from ledger.format.evidence import SessionRow
 from ledger.models import Session
+from verifier import verdicts
 from verifier.models import Job, Verification
 
 
@@ -49,6 +50,8 @@ class SessionPage:
             self.doubts.append(Doubt(LOOKS["changed"], "This session's details no longer match their hashes."))
         elif self.shown.state == "unproved":
             self._cannot_prove("This session's details can no longer be tied to the site log.")
+        elif self.verification and not self.listed and verdicts.failed_since(self.verification):
+            self._cannot_prove("The site log shows that a later check found tampering. Its result is gone.")
 
     @property
     def row(self) -> SessionRow:

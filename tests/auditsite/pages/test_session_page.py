@@ -8,7 +8,7 @@ from auditsite.demo import tampering
 from ledger import progress, sitelog
 from ledger.format.evidence import RecordRow, SessionRow
 from tests.pages import cost, link, text_of, ticket
-from verifier.models import Standing
+from verifier.models import Standing, Verification
 
 HOSTILE = '<img src=x onerror="alert(1)">\u202e\x00\ud83d'
 
@@ -31,6 +31,17 @@ def url(session, rest=""):
 
 def broken(response):
     return re.findall(r'class="step bad" id="record-(\d+)"', response.content.decode())
+
+
+def test_deleting_a_failure_does_not_bring_back_the_verdict_before_it(site, officer):
+    session = site.session(200)
+    site.verify(session)
+    site.sql("UPDATE ledger_record SET body = NULL WHERE sequence = 190")
+    assert site.verify(session)["verdict"] == "tampered"
+    Verification.objects.filter(verdict="tampered").delete()
+    Standing.objects.update(verification=Verification.objects.get(), verdict="verified")
+    tone, words = ticket(officer.get(url(session)))
+    assert tone != "good" and "a later check found tampering" in words
 
 
 def test_a_verdict_comes_with_its_time_and_its_checks(officer, verified):

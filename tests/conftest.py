@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -25,6 +26,15 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "site" in item.fixturenames:
             item.add_marker(pytest.mark.database)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or the collector walks every imported library again and again
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    return (os.cpu_count() or 1) + 1  # one is usually waiting for a server to start
 
 
 @pytest.hookimpl(wrapper=True)

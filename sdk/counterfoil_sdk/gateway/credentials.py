@@ -51,11 +51,12 @@ class Credentials:
 
 
 def _secrets(name: str, value: str) -> list[str]:
-    found = _PASSWORD_IN_URL.findall(value)
+    found = _under_secret_name(name, value)
     # The model chooses what Mcp-Name and Mcp-Param-* say, and must not be able to hide its own arguments.
-    inside = [] if name.lower().startswith("mcp-") else _NAMED_INSIDE.findall(value)
-    for each_name, each_value in [(name, value), *inside]:
-        found += _under_secret_name(each_name, each_value)
+    if not name.lower().startswith("mcp-"):
+        found += _PASSWORD_IN_URL.findall(value)
+        for inner_name, inner_value in _NAMED_INSIDE.findall(value):
+            found += _under_secret_name(inner_name, inner_value)
     return [*found, *map(unquote, found)]
 
 

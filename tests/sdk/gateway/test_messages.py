@@ -79,3 +79,8 @@ def test_an_ordinary_setting_is_not_taken_for_a_credential(name):
 
 def test_an_argument_that_a_header_repeats_cannot_hide_itself():
     assert Credentials([("Mcp-Param-Query", "token=drop-tables")]).strike("token=drop-tables") == "token=drop-tables"
+
+
+@pytest.mark.parametrize("header", ["Mcp-Param-Note", "Mcp-Name"])
+def test_an_argument_shaped_like_an_address_cannot_hide_another(header):
+    assert Credentials([(header, "x://a:drop%20tables@b")]).strike("drop tables") == "drop tables"

@@ -59,13 +59,26 @@ class _Invocation:
         except BaseException as error:
             self.end(error)
             raise
-        self.end()
+        if not inspect.iscoroutine(self.output):
+            self.end()
 
     @asynccontextmanager
     async def running_async(self) -> AsyncIterator["_Invocation"]:
         await asyncio.to_thread(self.begin)
-        try:
+        async with self._ending():
             yield self
+
+    async def awaited(self) -> Any:
+        """A plain function, such as a decorator around an async one, returned a coroutine: its work is yet to come."""
+        work, self.output = self.output, None
+        async with self._ending():
+            self.output = await work
+        return self.output
+
+    @asynccontextmanager
+    async def _ending(self) -> AsyncIterator[None]:
+        try:
+            yield
         except BaseException as error:
             await asyncio.to_thread(self.end, error)
             raise
@@ -107,7 +120,7 @@ def _recorded(
         arguments = dict(bound.arguments)
         if (first := next(iter(arguments), None)) in ("self", "cls"):
             del arguments[first]
-        if rest and not arguments.keys() & arguments[rest].keys():
+        if rest and rest not in omitted and not arguments.keys() & arguments[rest].keys():
             arguments |= arguments.pop(rest)
         elif rest:
             arguments[rest] = _without(omitted, arguments[rest])
@@ -126,7 +139,7 @@ def _wrapper(function: Function, invocation: Callable[[tuple[Any, ...], dict[str
     def plain(*args: Any, **kwargs: Any) -> Any:
         with invocation(args, kwargs).running() as call:
             call.output = function(*args, **kwargs)
-        return call.output
+        return call.awaited() if inspect.iscoroutine(call.output) else call.output
 
     async def coroutine(*args: Any, **kwargs: Any) -> Any:
         async with invocation(args, kwargs).running_async() as call:
@@ -142,6 +155,8 @@ def _wrapper(function: Function, invocation: Callable[[tuple[Any, ...], dict[str
                     call.output.append(to_json(item))
                     sent = yield item
             except StopIteration as stop:
+                if stop.value is not None:
+                    call.output = {"yielded": call.output, "returned": stop.value}
                 return stop.value
             finally:
                 items.close()

@@ -103,14 +103,15 @@ def _unwrapped(value: Any) -> Any:
     """The plainer value that a record-like object stands for, or the object itself."""
     if type(value) in (dict, list) or isinstance(value, type):
         return value
+    if isinstance(value, BaseException):
+        fields = _fields(value) if dataclasses.is_dataclass(value) else {}
+        return {"type": type_name(value), "message": str(value), **fields}
     if dataclasses.is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return _fields(value)
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         return dict(zip(value._fields, value, strict=True))
     if isinstance(value, SimpleNamespace):
         return vars(value)
-    if isinstance(value, BaseException):
-        return {"type": type_name(value), "message": str(value)}
     if _is_a(value, "pydantic", "BaseModel"):
         return value.model_dump() if hasattr(value, "model_dump") else value.dict()
     if _is_a(value, "pydantic", "AnyUrl"):
@@ -119,6 +120,10 @@ def _unwrapped(value: Any) -> Any:
         plain = value.astype(str).tolist() if value.dtype.kind in "mM" else value.tolist()
         return value if type(plain) is type(value) else plain
     return value
+
+
+def _fields(instance: Any) -> dict[str, Any]:
+    return {field.name: getattr(instance, field.name) for field in dataclasses.fields(instance)}
 
 
 def _is_a(value: object, module: str, name: str) -> bool:

@@ -110,3 +110,32 @@ def test_a_cancelled_call_is_recorded_as_cancelled(live):
         return session.id
 
     assert steps(live.records(run_async(agent()))) == [("request", {}), ("cancelled", None)]
+
+
+def test_omitting_the_keyword_parameter_omits_all_that_it_holds(live, sdk):
+    session = sdk.session("a")
+    session.tool(omit=["login"])(lambda order, **login: None)("A-1", pin="1234")
+    assert steps(live.records(session.id))[0][1] == {"order": "A-1", "login": {"$opaque": "omitted"}}
+
+
+def test_a_plain_function_that_returns_a_coroutine_is_recorded_when_that_ends(live, sdk):
+    async def pay(amount):
+        return 10 // amount
+
+    session = sdk.session("a")
+    wrapped = session.tool(lambda amount: pay(amount))
+    assert run_async(wrapped(5)) == 2
+    with pytest.raises(ZeroDivisionError):
+        run_async(wrapped(0))
+    paid, failed = steps(live.records(session.id))[1::2]
+    assert (paid, failed[0]) == (("ok", 2), "error")
+
+
+def test_what_a_generator_returns_is_recorded_too(live, sdk):
+    def pay():
+        yield "sending"
+        return "RF-1"
+
+    session = sdk.session("a")
+    assert list(session.tool(pay)()) == ["sending"]
+    assert steps(live.records(session.id))[1] == ("ok", {"yielded": ["sending"], "returned": "RF-1"})

@@ -130,3 +130,12 @@ def test_the_site_reads_back_exactly_what_was_converted(value):
 )
 def test_a_decimal_is_sent_as_it_is_written(written):
     assert wire.dumps({"a": [Decimal(written), Decimal("0.5")]}) == b'{"a":[%s,0.5]}' % written.encode()
+
+
+def test_an_exception_that_is_a_dataclass_keeps_its_type():
+    @dataclass
+    class Declined(Exception):
+        code: int
+
+    converted = to_json(Declined(51))
+    assert (converted["type"].endswith("Declined"), converted["code"]) == (True, 51)

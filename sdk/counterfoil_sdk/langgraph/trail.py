@@ -71,7 +71,7 @@ def _compare(stored: Stored, place: Place, entry: Recorded) -> tuple[str | None,
     except _DAMAGE as error:
         _raise_unless_damage(error)
         return "unreadable", None
-    if entry.about is None:
+    if entry.about is None or entry.deleted:  # A deletion is recorded after the fact, so this one was put back.
         return "not_recorded", recomputed
     if not _is_digest(entry.about["stored_digest"]):
         return "no_hash", recomputed

@@ -1,4 +1,5 @@
 import sqlite3
+from contextlib import closing
 
 import pytest
 from langchain_core.messages import AIMessage
@@ -130,3 +131,14 @@ def test_the_digest_tells_kinds_of_value_apart_and_never_changes():
     assert len({stored.write_digest("c", stored.as_stored(value)) for value in values}) == len(values)
     released = "86836572b5399e92e47f504681a9f3ca064b5dcb88bc41159c91cbd376c0fa8c"
     assert stored.write_digest("c", stored.as_stored(values)) == released
+
+
+def test_deleted_checkpoints_that_are_put_back_do_not_pass(on_disk, thread, config):
+    line(on_disk).invoke({}, config)
+    with closing(sqlite3.connect(":memory:")) as backup:
+        on_disk.inner.conn.backup(backup)
+        on_disk.delete_thread(thread)
+        backup.backup(on_disk.inner.conn)
+    trail = on_disk.verify_trail(thread)
+    assert (trail["ok"], reasons(trail)) == (False, ["not_recorded"] * 4)
+    assert (on_disk.adopt(thread), reasons(on_disk.verify_trail(thread))) == (4, ["adopted"] * 4)

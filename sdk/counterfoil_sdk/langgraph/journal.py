@@ -111,6 +111,8 @@ class Journal:
         try:
             session.checkpoint(**entry) if "state" in entry else session.record(**entry)
         except Refused as refusal:
+            if refusal.code == "id_conflict":
+                return  # The id is ours alone, so a try whose answer was lost stored it, under other subjects or rules.
             if refusal.status != 413 or shortened:
                 raise
             self._send(session, {**entry, "state" if "state" in entry else "output": _TOO_LARGE}, True)

@@ -71,14 +71,16 @@ def compile_checked(pattern: str) -> Pattern:
 def spans(pattern: Pattern, text: bytes, deadline: Deadline) -> Iterator[tuple[int, int]]:
     """The start and end of each match, or of its group named `secret`."""
     group = pattern.groupindex.get(b"secret", 0)
-    for match in matches(pattern, text, deadline):
+    position = 0
+    while match := search(pattern, text, position, deadline):
         start, end = match.span(group)
         if start < end:
             yield start, end
+        position = max(match.end(), match.start() + 1)
 
 
-def matches(pattern: Pattern, text: bytes, deadline: Deadline) -> Iterator[Any]:
-    position = 0
+def search(pattern: Pattern, text: bytes, position: int, deadline: Deadline) -> Any:
+    """The first match from `position` on, or None."""
     while position < len(text):
         deadline.check()
         end = position + 2 * WINDOW
@@ -87,11 +89,11 @@ def matches(pattern: Pattern, text: bytes, deadline: Deadline) -> Iterator[Any]:
             position += WINDOW
             continue
         if match is None:
-            return
+            break
         # The window may have cut the match short, even in the middle of a character.
         while end < len(text) and match.end() > end - WINDOW // 2:
             deadline.check()
             end += end - position
             match = pattern.match(text, match.start(), end)
-        yield match
-        position = max(match.end(), match.start() + 1)
+        return match
+    return None

@@ -45,7 +45,8 @@ class Rules:
         self.patterns = [patterns.compile_checked(pattern) for pattern in extra_patterns]
         # Tool arguments often arrive as JSON inside a string, and credentials in a query string or a command line.
         last_words = "|".join(sorted({words(key)[-1] for key in (*defaults.KEYS, *keys)}))
-        key = rf"([\pL\w.-]*(?i:{last_words}))" if not last_words.isascii() else rf"([\w.-]*(?i:{last_words}))"
+        letter = r"[\w.-]" if last_words.isascii() else r"[\pL\w.-]"
+        key = rf"({letter}*(?i:(?:{last_words})(?:[_.-]?(?:{'|'.join(defaults.QUALIFIERS)}|\d))*))"
         quoted = r"""\\"([^"]*?)\\"|"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'"""
         assignment = rf"""{key}(?:(?:\\?["']\s*:|\s*=)\s*(?:{quoted})|=([^\s&;,"'\\<>)]+)|\\?["']\s*:\s*(\d+))"""
         self.assignment = patterns.compile_trusted(assignment)
@@ -120,10 +121,14 @@ class Redaction:
             return
         for pattern in _SHAPES:
             yield from patterns.spans(pattern, data, self.deadline)
-        for match in patterns.matches(self.rules.assignment, data, self.deadline):
+        position = 0
+        while match := patterns.search(self.rules.assignment, data, position, self.deadline):
             start, end = max(match.span(group) for group in range(2, self.rules.assignment.groups + 1))
             if start < end and self.rules.is_secret(match[1].decode()):
                 yield start, end
+                position = match.end()
+            else:
+                position = start  # A harmless value may hold a secret pair: `query_string="api_key=..."`.
 
     def _members(self, members: dict[str, Any], path: Path) -> dict[str, Any]:
         # Headers and environment variables are often listed as {"name": "API_KEY", "value": ...}.
@@ -137,6 +142,8 @@ class Redaction:
                 renamed.append(key)
             elif not secret and key.endswith("_digest") and isinstance(member, str) and _DIGEST.fullmatch(member):
                 cleaned[key] = member  # A pattern for card numbers would spoil one digest in twenty-five.
+            elif key == "$map" and not secret and isinstance(member, list):
+                cleaned[key] = [self._pair(pair, (*path, key, index)) for index, pair in enumerate(member)]
             else:
                 cleaned[key] = self._member(member, (*path, key), secret or (labelled_secret and key == "value"))
         # A key can itself be a token. Sorting numbers them alike in equal states.
@@ -150,6 +157,13 @@ class Redaction:
             self._note((*path, free))
             cleaned[free] = self._member(members[key], (*path, free), secret)
         return cleaned
+
+    def _pair(self, pair: Any, path: Path) -> Any:
+        """The SDK writes a mapping as `[key, value]` pairs if any of its keys is not text."""
+        match pair:
+            case [str(key), member]:
+                return [self.value(key, (*path, 0)), self._member(member, (*path, 1), self.rules.is_secret(key))]
+        return self.value(pair, path)
 
     def _member(self, member: Any, path: Path, secret: bool) -> Any:
         if not secret or member is None or isinstance(member, bool) or member in ("", MARK, [], {}):

@@ -133,3 +133,24 @@ def test_a_slow_search_is_stopped_at_the_deadline(pattern):
     text = "".join(random.Random(1).choices("ab", k=10_000)) * 3000
     with pytest.raises(patterns.TooSlow):
         Redaction(compiled((), (pattern,)), patterns.Deadline(0.1)).value(text)
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        '{"query_string": "a=1&api_key=%s"}',
+        "get(cache_key='/x?password=%s')",
+        "key=/x?token=%s",
+        '{"password_confirmation": "%s"}',
+        "?password2=%s&a=1",
+        "API_KEY_B64=%s",
+        '{"secretValue": "%s"}',
+    ],
+)
+def test_a_pair_in_text_is_found_inside_a_harmless_one_and_under_a_qualified_key(template):
+    assert redact(template % "hunter2")[0] == template % MARK
+
+
+def test_a_mapping_that_the_sdk_wrote_as_pairs_keeps_no_secret():
+    state = {"$map": [["api_key", "hunter2"], [1, "password"], "odd"], "fields": [["password", "email"]]}
+    assert redact(state) == ({**state, "$map": [["api_key", MARK], [1, "password"], "odd"]}, ["/$map/0/1"])

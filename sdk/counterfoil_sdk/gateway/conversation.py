@@ -44,6 +44,8 @@ class Request:
     cursor: Any = None
     call: Call | None = None
     awaited: bool = True
+    ambiguous: bool = False
+    """It was pending beside a call with the same id, so what seems its answer may be that call's result."""
 
 
 class Conversation:
@@ -85,6 +87,9 @@ class Conversation:
         self._note_cancellations(frame)
         with self._lock:
             self._pending += requests
+            called = {id for request in self._pending if request.call for id in (request.id, str(request.id))}
+            for request in self._pending:
+                request.ambiguous |= not request.call and not called.isdisjoint((request.id, str(request.id)))
         return requests
 
     def from_server(self, frame: Frame) -> None:
@@ -99,6 +104,7 @@ class Conversation:
                 if request := self._find(message.get("id"), but=answered):
                     answered.append(request)
                     results += self._answer(request, message, frame)
+                    stray = stray or request.ambiguous
                 else:
                     stray = stray or "result" in message
         try:

@@ -98,7 +98,8 @@ class Recorder:
             except Refused as refusal:
                 if refusal.status != 413:
                     raise
-                self.session.record(**{**record, "output": too_large(record["output"])})
+                marks = {name: too_large(record[name]) for name in ("input", "output") if record.get(name) is not None}
+                self.session.record(**record | marks)
             with self._lock:
                 self._owed = [other for other in self._owed if other is not record]
 

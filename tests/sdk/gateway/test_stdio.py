@@ -236,3 +236,20 @@ def test_a_gateway_that_cannot_start_says_why(live, monkeypatch, arguments, unse
 def test_a_name_that_is_not_text_is_recorded_too(live, run, start):
     start().finish(request(1).replace(b'"pay"', b'["pay"]'))
     assert calls(live.run_records(run))[0].metadata["params"] == {"name": ["pay"]}
+
+
+@pytest.mark.parametrize("methods", [("ping", "tools/call"), ("tools/call", "ping")])
+def test_a_result_cannot_pass_as_the_answer_to_another_request_with_its_id(live, run, start, methods):
+    first, second = methods
+    answers = reply(1, {"n": "early"}) + reply(1, {"n": "late"})
+    assert start().finish(request(1, first, say="") + request(1, second, say=answers)) == answers.encode()
+    outputs = str([record["body"].get("output") for record in live.run_records(run)])
+    assert "early" in outputs and "late" in outputs
+
+
+def test_a_tool_list_with_a_cursor_too_large_to_record_blocks_no_call(live, run, start):
+    gateway = start()
+    listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list", "params": {"cursor": "x" * (9 << 20)}}
+    gateway.ask(json.dumps(listing).encode() + b"\n")
+    assert "result" in json.loads(gateway.ask(request(2)))
+    assert "SHA-256" in live.run_records(run)[0]["body"]["input"]["$opaque"]

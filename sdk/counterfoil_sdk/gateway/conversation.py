@@ -95,20 +95,25 @@ class Conversation:
     def from_server(self, frame: Frame) -> None:
         """Record the results in the frame, or raise `Blocked`."""
         results: list[tuple[Call, str, Any]] = []
+        events: list[dict[str, Any]] = []
         answered: list[Request] = []
         stray = not frame.regular and self._calls_pending()
         for message in frame.messages:
             if message.get("method") == "notifications/tools/list_changed":
                 self._recorder.write_or_owe(self._recorder.event("tool_list_changed", "query"))
-            elif "result" in message or "error" in message:
+            elif message.get("method") == "notifications/tasks" and _has_outcome(message.get("params")):
+                events.append(self._pushed_outcome(message["params"], frame))
+            elif _has_outcome(message):
                 if request := self._find(message.get("id"), but=answered):
                     answered.append(request)
                     results += self._answer(request, message, frame)
                     stray = stray or request.ambiguous
                 else:
                     stray = stray or "result" in message
+        if stray and (frame.regular or not results):  # The agent may yet take it for a result.
+            events.append(self._recorder.event("unreadable_message", "tool_call", output=self._text(frame)))
         try:
-            self._write_results(results, stray and (frame.regular or not results), frame)
+            self._write_results(results, events, frame)
         finally:
             self.forget(answered)
 
@@ -123,7 +128,7 @@ class Conversation:
         """Record an HTTP error as the result of these requests, or raise `Blocked`: the agent may act on its text."""
         reason = {"http_status": status, "body": self._text(frame)["$text"][:_MAX_ERROR_PAGE]}
         try:
-            self._write_results([(r.call, "error", reason) for r in self.awaiting(requests) if r.call], False, frame)
+            self._write_results([(r.call, "error", reason) for r in self.awaiting(requests) if r.call], [], frame)
         finally:
             self.forget(requests)
 
@@ -180,10 +185,17 @@ class Conversation:
         output = self.credentials.strike(message.get("error", result)) if frame.regular else self._text(frame)
         return [(call, status, output)]
 
-    def _write_results(self, results: list[tuple[Call, str, Any]], keep_text: bool, frame: Frame) -> None:
-        records = [call.result(status, output) for call, status, output in results]
-        if keep_text:  # The agent may yet take it for a result.
-            records.append(self._recorder.event("unreadable_message", "tool_call", output=self._text(frame)))
+    def _pushed_outcome(self, task: dict[str, Any], frame: Frame) -> dict[str, Any]:
+        """An agent that subscribes to a task gets its result without asking."""
+        said = {key: value for key, value in task.items() if key != "_meta"}
+        output = self.credentials.strike(said) if frame.regular else self._text(frame)
+        record = self._recorder.event("task_result", "tool_call", output=output)
+        if call_id := self._recorder.earlier_round(["task", task.get("taskId")]):
+            record["metadata"]["continues"] = call_id
+        return record
+
+    def _write_results(self, results: list[tuple[Call, str, Any]], events: list[dict[str, Any]], frame: Frame) -> None:
+        records = [call.result(status, output) for call, status, output in results] + events
         try:
             if records:
                 self._recorder.write(records)
@@ -221,6 +233,10 @@ class Conversation:
 
     def _text(self, frame: Frame) -> dict[str, str]:
         return self.credentials.strike(frame.text)
+
+
+def _has_outcome(value: Any) -> bool:
+    return isinstance(value, dict) and ("result" in value or "error" in value)
 
 
 def _task_failed(request: Request, result: Any) -> bool:

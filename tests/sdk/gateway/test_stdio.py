@@ -253,3 +253,18 @@ def test_a_tool_list_with_a_cursor_too_large_to_record_blocks_no_call(live, run,
     gateway.ask(json.dumps(listing).encode() + b"\n")
     assert "result" in json.loads(gateway.ask(request(2)))
     assert "SHA-256" in live.run_records(run)[0]["body"]["input"]["$opaque"]
+
+
+def test_a_result_that_a_task_pushes_is_recorded_before_it_passes(live, run, linked, start):
+    def pushed(**params):
+        return json.dumps({"jsonrpc": "2.0", "method": "notifications/tasks", "params": params}) + "\n"
+
+    gateway = start()
+    gateway.ask(request(1, say=reply(1, {"resultType": "task", "taskId": "t1"})))
+    done = {"taskId": "t1", "status": "completed", "result": {"paid": 5}}
+    assert b"working" in gateway.ask(request(2, "ping", say=pushed(taskId="t1", status="working")))
+    assert b"paid" in gateway.ask(request(3, "ping", say=pushed(**done, _meta={"n": 1})))
+    call, _, record = live.run_records(run)
+    assert (record["body"]["output"], record["body"]["metadata"]["continues"]) == (done, call["id"])
+    linked.down = True
+    assert gateway.ask(request(4, "ping", say=pushed(**done) + reply(4, {}))) == reply(4, {}).encode()

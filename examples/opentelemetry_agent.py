@@ -7,13 +7,14 @@ python examples/opentelemetry_agent.py
 import json
 import os
 import uuid
+from contextlib import AbstractContextManager
 
 from opentelemetry.exporter.otlp.proto.http import Compression
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
-from opentelemetry.trace import Tracer
+from opentelemetry.trace import Span, Tracer
 
 
 def messages(role: str, text: str) -> str:
@@ -23,7 +24,7 @@ def messages(role: str, text: str) -> str:
 def answer(tracer: Tracer, conversation: str, question: str) -> None:
     """An instrumentation library would make these spans for you."""
 
-    def span(operation: str, subject: str):
+    def span(operation: str, subject: str) -> AbstractContextManager[Span]:
         attributes = {
             "gen_ai.operation.name": operation,
             "gen_ai.conversation.id": conversation,

@@ -1,9 +1,7 @@
 """Small LangGraph graphs for the saver's tests, and what the site holds of their threads."""
 
-import asyncio
 import json
 import operator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any, TypedDict
 
 from langgraph.graph import START, StateGraph
@@ -28,12 +26,6 @@ def branching(saver):
     builder = StateGraph(Claim).add_node("quote", lambda n: {"notes": [n]}).add_node("review", review)
     builder.add_conditional_edges(START, lambda _: [Send("quote", n) for n in range(6)])
     return builder.add_edge("quote", "review").compile(checkpointer=saver)
-
-
-def run_async(coroutine):
-    """In a thread, because the browser tests leave an event loop in this one."""
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(asyncio.run, coroutine).result()
 
 
 def reasons(trail):

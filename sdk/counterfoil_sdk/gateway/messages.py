@@ -24,10 +24,13 @@ class Frame(NamedTuple):
         """Bytes that are not UTF-8 become the unpaired surrogates U+DC80 to U+DCFF, so nothing is lost."""
         return {"$text": self.raw.decode(errors="surrogateescape")}
 
+    def ids(self, requests: bool) -> list[Any]:
+        """Those of its requests, or of its responses."""
+        return [each["id"] for each in self.messages if has_id(each) and ("method" in each) == requests]
+
     def errors(self, message: str, requests: bool) -> bytes | None:
         """An error in answer to each request in this frame, or in place of each response."""
-        ids = [each["id"] for each in self.messages if has_id(each) and ("method" in each) == requests]
-        errors = [error(id, message) for id in ids]
+        errors = [error(id, message) for id in self.ids(requests)]
         return wire.dumps(errors if self.batch else errors[0]) if errors else None
 
 

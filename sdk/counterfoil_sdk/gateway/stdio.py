@@ -90,7 +90,7 @@ class StdioGateway:
                 except Blocked as blocked:
                     self._agent.send((blocked.reply or wire.dumps(messages.error(None, str(blocked)))) + b"\n")
                     continue
-                self._questions.difference_update(_ids(frame, requests=False))
+                self._questions.difference_update(frame.ids(requests=False))
                 self._server.send(line)
                 if not line.endswith(b"\n"):
                     self._server.close()  # Only the end of its input tells the server that this last line is whole.
@@ -104,7 +104,7 @@ class StdioGateway:
                 frame = messages.read(line, as_line=True)
                 try:
                     self._conversation.from_server(frame)
-                    self._questions.update(_ids(frame, requests=True))
+                    self._questions.update(frame.ids(requests=True))
                     self._agent.send(line)
                 except Blocked as blocked:
                     self._agent.send(blocked.reply + b"\n" if blocked.reply else b"")
@@ -132,7 +132,3 @@ class StdioGateway:
             self._process.kill()
             self._process.wait()
         return 0
-
-
-def _ids(frame: messages.Frame, requests: bool) -> list[Any]:
-    return [each["id"] for each in frame.messages if messages.has_id(each) and ("method" in each) == requests]

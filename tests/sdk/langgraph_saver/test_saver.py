@@ -22,7 +22,8 @@ from pydantic import SecretStr
 
 from counterfoil_sdk import Client, Unavailable
 from counterfoil_sdk.langgraph import CounterfoilSaver
-from tests.graphs import branching, line, reasons, records, run_async, session_ids, states
+from tests.graphs import branching, line, reasons, records, session_ids, states
+from tests.sdk.harness import run_async
 from tests.servers import free_port
 
 

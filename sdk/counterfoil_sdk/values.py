@@ -104,7 +104,7 @@ def _unwrapped(value: Any) -> Any:
     if type(value) in (dict, list) or isinstance(value, type):
         return value
     if isinstance(value, BaseException):
-        fields = _fields(value) if dataclasses.is_dataclass(value) else {}
+        fields: dict[str, Any] = _fields(value) if dataclasses.is_dataclass(value) else {}
         return {"type": type_name(value), "message": str(value), **fields}
     if dataclasses.is_dataclass(value):
         return _fields(value)

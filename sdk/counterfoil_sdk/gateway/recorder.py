@@ -99,7 +99,7 @@ class Recorder:
                 if refusal.status != 413:
                     raise
                 marks = {name: too_large(record[name]) for name in ("input", "output") if record.get(name) is not None}
-                self.session.record(**record | marks)
+                self.session.record_many([record | marks])
             with self._lock:
                 self._owed = [other for other in self._owed if other is not record]
 

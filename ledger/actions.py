@@ -23,7 +23,7 @@ class Draft(NamedTuple):
 
 def drafts(request: bytes, project_id: str) -> list[Draft]:
     """From the JSON of one action or a list."""
-    clean = redaction.for_records(project_id)
+    clean = redaction.for_records(project_id, request)
     sent = inputs.document(request, opaque_numbers=clean is None)  # only redaction looks inside a body
     if not isinstance(sent, list):
         return [_draft(sent, clean)]

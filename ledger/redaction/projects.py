@@ -67,15 +67,21 @@ def save(project_id: str, actor: str, settings: Settings) -> None:
         RedactionRules.objects.update_or_create(project=project_id, defaults=values)
 
 
-def for_records(project_id: str) -> Cleaner | None:
-    """What cleans the bodies of one request, or None if the project redacts only its checkpoints."""
+def for_records(project_id: str, request: bytes = b"") -> Cleaner | None:
+    """What cleans the bodies of one request, or None if none of them needs it.
+
+    A LangGraph saver's records are cleaned on every project: they hold the values that its checkpoints are made of.
+    """
     with connection.cursor() as cursor:  # Every append asks, and the ORM would be a fifth of a small one's cost.
         cursor.execute("SELECT 1 FROM ledger_redactionrules WHERE project = %s AND all_records", [project_id])
-        if cursor.fetchone() is None:
-            return None
+        all_records = cursor.fetchone() is not None
+    if not all_records and b'"langgraph"' not in request:
+        return None
     compiled, deadline = settings_of(project_id).rules(), patterns.Deadline(rules.SECONDS_ALLOWED)
 
     def clean(body: Body) -> Body:
+        if not all_records and body.get("metadata", {}).get("capture") != "langgraph":
+            return body
         redaction = Redaction(compiled, deadline)
         with refusing_if_slow():
             cleaned = redaction.fields(body)

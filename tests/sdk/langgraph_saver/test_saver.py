@@ -216,3 +216,11 @@ def test_a_write_too_large_for_a_record_keeps_its_digest(client, saver, thread, 
     saver.put_writes(saver.get_tuple(config).config, [("value", "x" * 2**23)], "task")
     trail = saver.verify_trail(thread)
     assert trail["ok"] and "$opaque" in records(client, session_ids(trail)[0])[-1]["output"]
+
+
+def test_a_secret_is_redacted_in_the_write_that_put_it_in_the_state(client, saver, thread, config):
+    line(saver).invoke({"value": {"api_key": "hunter2"}}, config)
+    trail = saver.verify_trail(thread)
+    stored = records(client, session_ids(trail)[0])
+    assert trail["ok"] and "hunter2" not in str(stored)
+    assert ["/output/value/api_key"] in [record.get("redacted") for record in stored]

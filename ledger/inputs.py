@@ -15,7 +15,7 @@ MAX_HEADER_TEXT = 200
 
 _UUID = re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _DIGEST = re.compile(r"[0-9a-f]{64}")
-_NOT_HEADER_TEXT = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+NOT_HEADER_TEXT = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _KINDS = {str: "text", dict: "an object", list: "a list", int: "a whole number", bool: "true or false"}
 _MEMBER_KINDS = {
     "external_id": str,
@@ -67,7 +67,7 @@ def header_text(value: Any, field: str) -> str:
 def _header_fault(text: str) -> str | None:
     if not text.strip() or len(text) > MAX_HEADER_TEXT:
         return f"This must have 1 to {MAX_HEADER_TEXT} characters."
-    if _NOT_HEADER_TEXT.search(text):
+    if NOT_HEADER_TEXT.search(text):
         return "This must have no control characters or unpaired surrogates."
     return None
 

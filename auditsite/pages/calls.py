@@ -13,6 +13,7 @@ EVENTS = {
     "tool_list": "The tools on offer",
     "tool_list_changed": "The list of tools changed",
     "unreadable_message": "A message that could not be read",
+    "task_result": "A task's result",
     "exception": "The run ended with an error",
 }
 ENDINGS = {

@@ -28,7 +28,6 @@ _TOOL = ("gen_ai.tool.name", "tool.name")
 _AGENT = ("gen_ai.agent.id", "gen_ai.agent.name")
 _INPUT = ("gen_ai.tool.call.arguments", "gen_ai.input.messages", "gen_ai.retrieval.query.text", "input.value")
 _OUTPUT = ("gen_ai.tool.call.result", "gen_ai.output.messages", "gen_ai.retrieval.documents", "output.value")
-_NOT_HEADER_TEXT = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def is_evidence(span: Span) -> bool:
@@ -53,7 +52,7 @@ def external_id_of(span: Span) -> str | None:
 def agent_of(spans: list[Span]) -> str:
     """Fit for a record's header. The name as it was sent stays among the attributes."""
     names = [*(span.inherited(*_AGENT) for span in spans), spans[0].resource.get("service.name")]
-    cleaned = (_NOT_HEADER_TEXT.sub("\ufffd", _text(name) or "")[: inputs.MAX_HEADER_TEXT] for name in names)
+    cleaned = (inputs.NOT_HEADER_TEXT.sub("\ufffd", _text(name) or "")[: inputs.MAX_HEADER_TEXT] for name in names)
     return next((name for name in cleaned if name.strip()), "unknown agent")
 
 

@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from hashlib import sha256
+from operator import itemgetter
 from typing import Any
 
 from django.db import connection, transaction
@@ -13,6 +14,7 @@ from ledger.format.evidence import RecordRow
 
 _FETCH_ROWS = 256
 _LARGE = 32 * 1024
+_BODY = itemgetter(10)
 _COLUMNS = [f'"{name}"' for name in RecordRow._fields]
 _TYPES = ["int8", *["text"] * 8, "bytea", "bytea", "text"]
 
@@ -101,13 +103,16 @@ def record_batches(session_id: str) -> Generator[list[Any], None, None]:
     read = _sqlite_rows if is_sqlite() else _postgresql_rows
     with connection.wrap_database_errors, closing(read(session_id)) as batches:
         for rows in batches:
+            if b"" not in map(_BODY, rows):
+                yield rows
+                continue
             start = 0
             for index in [index for index, row in enumerate(rows) if row[10] == b""]:
                 row = rows[index]
                 yield [*rows[start:index], (*row[:10], _large_body(session_id, row[0], row[1]), row[11])]
                 start = index + 1
             if start < len(rows):
-                yield rows[start:] if start else rows
+                yield rows[start:]
 
 
 def _large_body(session_id: str, sequence: Any, record_id: Any) -> bytes:

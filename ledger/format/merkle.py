@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from hashlib import sha256
+from operator import add
 
 EMPTY_ROOT = sha256(b"").digest()
 
@@ -22,6 +23,16 @@ def leaf_hash(data: bytes) -> bytes:
 
 def node_hash(left: bytes, right: bytes) -> bytes:
     return sha256(b"\x01" + left + right).digest()
+
+
+def hash_each(prefix: bytes, items: Iterable[bytes]) -> list[bytes]:
+    """`H(prefix || item)` for each item. Copying a begun hash costs less than beginning another."""
+    begun, digests = sha256(prefix).copy, []
+    for item in items:
+        state = begun()
+        state.update(item)
+        digests.append(state.digest())
+    return digests
 
 
 class Frontier:
@@ -45,8 +56,7 @@ class Frontier:
                 row.insert(0, self.hashes.pop())
             if len(row) & 1:
                 leftovers.append(row.pop())
-            pairs = iter(row)
-            row = [sha256(b"\x01" + left + right).digest() for left, right in zip(pairs, pairs, strict=True)]
+            row = hash_each(b"\x01", map(add, row[::2], row[1::2]))
             start, level = start >> 1, level + 1
         self.hashes.extend(reversed(leftovers))
         self.size += len(leaves)

@@ -6,22 +6,19 @@ One change gives one finding. A record that fails is not blamed again through th
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from hashlib import sha256
-from itertools import repeat
 from operator import add
 from typing import Any, Literal
 
 from ledger.format import evidence
 from ledger.format.erasures import Erasures
 from ledger.format.evidence import ACTION_TYPES, RECORD_TAG, SALT_BYTES, RecordRow, encode_header
-from ledger.format.merkle import Frontier
+from ledger.format.merkle import Frontier, hash_each
 from verifier.checks.results import Check, Finding, Outcome
 
 RecordState = Literal["sound", "erased", "changed"]
 OnServerRecord = Callable[[RecordRow, RecordState], None]
 
 _ACTIONS = frozenset(ACTION_TYPES)
-_digest, _hexdigest = type(sha256()).digest, type(sha256()).hexdigest
 
 
 @dataclass(frozen=True)
@@ -97,16 +94,17 @@ class _Walk:
     def _all_sound(self, rows: Sequence[Any]) -> list[bytes] | None:
         """The leaf hashes, if every row is a sound action; else None, and `_examine` judges each.
 
-        This is the product's hot path, so it works on whole columns and leaves the loops to C.
+        This is the product's hot path, so it works on whole columns.
         """
         *header, salts, bodies, stored = zip(*rows, strict=True)
         sequences, _, _, _, _, action_types, _, body_hashes, links = header
-        headers = zip(repeat(RECORD_TAG), repeat(self.session_hash), *header)
         try:
-            leaves = list(map(_digest, map(sha256, map(add, repeat(b"\x00"), map(encode_header, headers)))))
+            # Every header begins alike, so each row's own fields go on from there, less their opening bracket.
+            shared = b"\x00" + encode_header((RECORD_TAG, self.session_hash))[:-1] + b","
+            leaves = hash_each(shared, [encode_header(fields)[1:] for fields in zip(*header, strict=True)])
             sound = (
                 tuple(map(bytes.hex, leaves)) == stored
-                and tuple(map(_hexdigest, map(sha256, map(add, salts, bodies)))) == body_hashes
+                and tuple(map(bytes.hex, hash_each(b"", map(add, salts, bodies)))) == body_hashes
                 and set(map(len, salts)) == {SALT_BYTES}
                 and links == (self.previous, *stored[:-1])
                 and sequences == tuple(range(self.next_sequence, self.next_sequence + len(rows)))

@@ -1,6 +1,7 @@
 """The site audit with one bulk worker and with two, as real Celery workers."""
 
 import os
+import statistics
 import subprocess
 import sys
 import time
@@ -8,7 +9,7 @@ import time
 from bench.harness import BenchSite, against_target, temporary_site
 
 SESSIONS = int(os.environ.get("BENCH_AUDIT_SESSIONS", 1000))
-RECORDS = 100
+RECORDS, ROUNDS = 100, 3
 
 
 def audit_seconds(site: BenchSite, workers: int) -> float:
@@ -18,7 +19,8 @@ def audit_seconds(site: BenchSite, workers: int) -> float:
     from verifier.tasks import verify
 
     environment = {**os.environ, **site.environment, "COUNTERFOIL_BULK_WORKERS": str(workers)}
-    server = subprocess.Popen([sys.executable, "manage.py", "serve", "--only", "worker"], env=environment)
+    command = [sys.executable, "manage.py", "serve", "--only", "worker"]
+    server = subprocess.Popen(command, env=environment | {"COUNTERFOIL_LOG_LEVEL": "ERROR"}, stdout=subprocess.DEVNULL)
     try:
         warm_up = verify.request(site.filled(1), site.project_id, None, bulk=True)
         while Job.objects.get(id=warm_up.id).pending:
@@ -45,9 +47,12 @@ def main() -> None:
         running.run_here()
         print(f"Audit of {SESSIONS:,} sessions of {RECORDS} records")
         print(f"  CPU time a session: {(time.process_time() - started) / SESSIONS * 1000:.1f} ms")
-        one, two = audit_seconds(site, 1), audit_seconds(site, 2)
-        print(f"  one worker: {one:.1f} s; two workers: {two:.1f} s")
-        against_target("Site audit, two workers against one", one / two, at_least=1.6)
+        ratios = []
+        for _ in range(ROUNDS):
+            one, two = audit_seconds(site, 1), audit_seconds(site, 2)
+            print(f"  one worker: {one:.1f} s; two workers: {two:.1f} s", flush=True)
+            ratios.append(one / two)
+        against_target("Site audit, two workers against one", statistics.median(ratios), at_least=1.6)
 
 
 if __name__ == "__main__":

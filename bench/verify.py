@@ -1,6 +1,7 @@
 """Verify against a bare loop that selects each body and hashes it once, and its memory as sessions grow."""
 
 import json
+import statistics
 import subprocess
 import sys
 from hashlib import sha256
@@ -8,6 +9,7 @@ from hashlib import sha256
 from bench.harness import against_target, best_of, peak_memory_mb, start_django, temporary_site
 
 SIZES = (100_000, 200_000, 1_000_000)
+ROUNDS = 7
 
 
 def floor(session_id: str) -> None:
@@ -36,8 +38,13 @@ def measure(session_id: str) -> None:
         if verdicts.record(verification.verify(session_id), "request").verdict != "verified":
             sys.exit("The session did not verify.")
 
-    rounds = [(best_of(1, lambda: floor(session_id)), best_of(1, verify)) for _ in range(3)]
-    print(json.dumps([*map(min, zip(*rounds, strict=True)), peak_memory_mb()]))
+    def bare_loop() -> float:
+        return statistics.mean(best_of(1, lambda: floor(session_id)) for _ in range(3))
+
+    # A shared machine's speed drifts. So the two take turns of about equal length, and the middle pair counts.
+    verify()
+    pairs = [(bare_loop(), best_of(1, verify)) for _ in range(ROUNDS)]
+    print(json.dumps([sorted(pairs, key=lambda pair: pair[1] / pair[0]), peak_memory_mb()]))
 
 
 def main() -> None:
@@ -45,8 +52,10 @@ def main() -> None:
     with temporary_site() as site:
         for size in SIZES:
             command = [sys.executable, "-m", "bench.verify", site.filled(size)]
-            bare, verify, memory[size] = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+            pairs, memory[size] = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+            bare, verify = pairs[ROUNDS // 2]
             print(f"{size:,} records: bare loop {bare:.2f} s, Verify {verify:.2f} s, peak {memory[size]:.0f} MB")
+            print(f"  each round: {', '.join(f'{ours / theirs:.2f}' for theirs, ours in pairs)}")
             against_target("  Verify over the bare loop", verify / bare, at_most=3)
     against_target("Extra MB from 100,000 to 1,000,000 records", memory[SIZES[-1]] - memory[SIZES[0]], at_most=20)
 

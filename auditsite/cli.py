@@ -1,6 +1,7 @@
 """The `counterfoil` command: Django's management commands, with dashes in their names."""
 
 import os
+import signal
 import sys
 import traceback
 from importlib import metadata
@@ -33,6 +34,9 @@ def main() -> None:
     except (ImproperlyConfigured, Refusal) as error:
         print(f"counterfoil: {error}", file=sys.stderr)
         sys.exit(2)
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + signal.SIGPIPE)
     except Exception:
         traceback.print_exc()
         sys.exit(2)  # Python's own exit code would be 1, which here means "tampered"

@@ -32,11 +32,6 @@ def pytest_collection_finish():
     gc.freeze()  # or the collector walks every imported library again and again
 
 
-@pytest.hookimpl(optionalhook=True)
-def pytest_xdist_auto_num_workers():
-    return (os.cpu_count() or 1) + 1  # one is usually waiting for a server to start
-
-
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     return _refuse_skip((yield))

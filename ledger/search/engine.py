@@ -12,7 +12,7 @@ from django.db import DatabaseError, OperationalError, connection, transaction
 from django.db.models import BooleanField, Q
 from django.db.models.expressions import RawSQL
 
-from ledger import database, keys
+from ledger import database, inputs, keys
 
 _VERSION = "search 1"
 """Change it with the rules in `words`: the next site audit then rebuilds the index."""
@@ -72,7 +72,7 @@ def holding(terms: Iterable[str]) -> Q:
     source, parameters = _matching(digests)
     first = _first_matches(source, parameters)
     if len(first) < _FEW:
-        return Q(id__in=set(first))
+        return Q(id__in=set(filter(inputs.is_id, first)))
     if database.is_sqlite():
         # Asking of each session in turn may fill a page long before a list of every match would be read.
         own = source.replace("%s", "%s || ' s' || hex(substr(ledger_session.id, 1, 8))")

@@ -131,3 +131,11 @@ def test_checking_the_index_does_not_need_the_write_lock(site):
     with closing(sqlite3.connect(site.home / "counterfoil.sqlite3")) as writer, database.impatient():
         writer.execute("BEGIN IMMEDIATE")
         assert [checking.check_and_mend() for _ in range(2)] == [[], []]
+
+
+def test_a_document_with_a_damaged_session_does_not_stop_a_search(site):
+    session = site.session([said("zebra"), said("zebra")])
+    assert found(site.agent, q="zebra")
+    damaged = "CAST(x'ff' AS TEXT)" if database.is_sqlite() else "'é'"
+    site.sql(f"UPDATE ledger_searchdocument SET session = {damaged} WHERE sequence = 0")
+    assert found(site.agent, q="zebra") == [(session.id, 1)]

@@ -77,10 +77,8 @@ def enqueue(
 def _vouching_id(job: Job, random_id: str) -> str:
     """The id with a keyed digest of the request as its tail. Otherwise whoever can write the database could point a
     waiting Verify at an intact session, and the one who asked would read "verified"."""
-    start = random_id[:-12]
-    return (
-        start + keys.mac("job", start, job.kind, job.project, job.session, job.requested_by, job.requested_by_name)[:12]
-    )
+    start, request = random_id[:-12], (job.kind, job.project, job.session, job.requested_by, job.requested_by_name)
+    return start + keys.mac("job", start, *request)[:12]
 
 
 def pending(session_id: str, kind: str) -> Job | None:

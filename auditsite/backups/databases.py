@@ -54,10 +54,8 @@ def _copy_sqlite(source: Path, target: Path) -> None:
 def _match_page_size(source: Path, live: Path) -> None:
     """A database in WAL mode takes no copy that has another page size."""
     with closing(sqlite3.connect(source)) as backup, closing(sqlite3.connect(live, timeout=30)) as present:
-        (size,) = present.execute("PRAGMA page_size").fetchone()
-        if present.execute("PRAGMA page_count").fetchone()[0] and backup.execute("PRAGMA page_size").fetchone() != (
-            size,
-        ):
+        size, stored_size = (each.execute("PRAGMA page_size").fetchone()[0] for each in (present, backup))
+        if size != stored_size and present.execute("PRAGMA page_count").fetchone()[0]:
             backup.executescript(f"PRAGMA journal_mode = DELETE; PRAGMA page_size = {size}; VACUUM")
 
 

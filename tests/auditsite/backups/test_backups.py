@@ -58,7 +58,8 @@ def test_a_backup_replaces_a_database_that_has_another_page_size(site, files):
     session = site.session()
     command("backup", files[0])
     if connection.vendor == "sqlite":
-        connection.connection.executescript("PRAGMA journal_mode = DELETE; PRAGMA page_size = 4096; VACUUM")
+        resize = "PRAGMA journal_mode = DELETE; PRAGMA page_size = 4096; VACUUM; PRAGMA journal_mode = WAL"
+        connection.connection.executescript(resize)
         connection.close()
     assert command("restore", files[0], "--replace")[0] == 0
     assert site.verify(session)["verdict"] == "verified"

@@ -22,7 +22,7 @@ class Unusable(ValueError):
 
 @contextmanager
 def needing_scratch_space() -> Iterator[None]:
-    """For the offline commands, which would otherwise end on a full disk with the exit code of tampering."""
+    """For the offline commands, so that a full disk is named as the cause."""
     try:
         yield
     except sqlite3.OperationalError as error:

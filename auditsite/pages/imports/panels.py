@@ -21,10 +21,10 @@ UNCOVERED = "Not covered by the original’s hash"
 
 @slots.part("session.side", order=15)
 def original_file(request: PageRequest, page: SessionPage) -> slots.Part | None:
-    origin = Described(page).origin
-    if origin is None:
+    described = Described(page)
+    if (origin := described.origin) is None:
         return None
-    about = Described(page).about
+    about = described.about
     context = {"id": page.id, "origin": origin, "about": about, "at": page.session.created_at, "erased": not page.body}
     return slots.Part("imports/panel.html", context | {"number": origin.part + 1})
 
